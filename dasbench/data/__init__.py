@@ -1,0 +1,1 @@
+"""Reading files into examples, and choosing the documents of a run."""

@@ -1,0 +1,1 @@
+"""Discriminators, their training and their checkpoints."""

@@ -1,0 +1,1 @@
+"""Generators: transformers' weights behind one cached, batched forward pass."""

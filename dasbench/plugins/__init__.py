@@ -1,0 +1,1 @@
+"""Plug-in contracts, their settings, and the registry that finds them."""

@@ -1,0 +1,50 @@
+"""A plug-in is a frozen dataclass whose fields are its settings."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from dasbench.errors import DasbenchError, unknown
+
+Value = TypeVar("Value")
+
+
+def setting(default: Value, description: str, **bounds: float) -> Value:
+    """Declare a setting. `bounds` are pydantic's: `ge`, `gt`, `le` and `lt`."""
+    return dataclasses.field(default=default, metadata={"description": description, **bounds})
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Plugin:
+    """The base of decoders, tasks and metrics. Every subclass becomes a frozen dataclass."""
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+    __pydantic_config__: ClassVar[dict[str, bool]] = {"allow_inf_nan": False}
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
+
+    @classmethod
+    def configure(cls, values: Mapping[str, object]) -> Self:
+        """Build the plug-in from a user's values, which may be strings, checking names and ranges."""
+        if not values:
+            return cls()
+        for key in values:
+            if key not in cls.setting_names():
+                raise unknown("setting", key, cls.setting_names())
+
+        import pydantic
+
+        try:
+            return pydantic.TypeAdapter(cls).validate_python(dict(values))
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            where = f"{problem['loc'][0]}={problem['input']}" if problem["loc"] else cls.__name__
+            raise DasbenchError(f"Bad setting {where}: {problem['msg']}.") from None
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.setting_names()}

@@ -1,0 +1,61 @@
+"""Messages and progress. Both go to stderr, and the `dasbench` logger's level silences both."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+log = logging.getLogger("dasbench")
+SECONDS_BETWEEN_LINES = 15
+
+
+class _Stderr(logging.Handler):
+    """Looks `sys.stderr` up for each message, so that lines land above a live progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
+log.addHandler(_Stderr())
+log.setLevel(logging.INFO)
+log.propagate = False
+
+
+def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    """Yield `items`, showing the time left: as a bar on a terminal, as occasional lines in a log."""
+    if not log.isEnabledFor(logging.INFO):
+        return iter(items)
+    return _bar(items, label, total) if sys.stderr.isatty() else _lines(items, label, total)
+
+
+def _bar(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=2,
+        speed_estimate_period=600,
+    ) as bar:
+        yield from bar.track(items, total=total, description=label)
+
+
+def _lines(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    started = last = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        now = time.monotonic()
+        if now - last >= SECONDS_BETWEEN_LINES and done < total:
+            left = timedelta(seconds=round((now - started) / done * (total - done)))
+            log.info(f"{label}: {done:,}/{total:,}, {left} left")
+            last = now

@@ -1,0 +1,1 @@
+"""Runs: decoding a task into a folder, resumably."""

@@ -1,0 +1,1 @@
+"""From outputs to per-document statistics to scores."""

@@ -1,0 +1,1 @@
+"""The batched search that every decoder drives."""

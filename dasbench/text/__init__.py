@@ -1,0 +1,1 @@
+"""Tokens and sentences, as the metrics define them."""
