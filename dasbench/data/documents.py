@@ -1,0 +1,30 @@
+"""Reading texts to be summarised, which need no reference."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from dasbench.data.columns import Columns
+from dasbench.data.identity import identify
+from dasbench.data.rows import Row, read_rows
+from dasbench.data.streams import STDIN, format_of, read_text
+from dasbench.errors import DasbenchError
+from dasbench.records import Document
+
+_PLAIN_TEXT = (".txt", ".text", ".md", "")
+
+
+def read_documents(
+    path: str | Path, columns: Mapping[str, str] | None = None, encoding: str | None = None
+) -> list[Document]:
+    """A text file or `-`, standard input, is one document. A table gives one a row, in file order."""
+    path = Path(path)
+    rows: Iterable[Row]
+    if format_of(path) in _PLAIN_TEXT:
+        text = read_text(path, encoding).strip()
+        rows = [Row(path, 1, source=text)] if text else []
+    else:
+        rows = read_rows(path, Columns(("source",), ("id",), columns or {}), encoding)
+    documents = [Document(name, row.source or "") for name, row in identify(rows)]
+    if not documents:
+        raise DasbenchError(f"{'Standard input' if path == STDIN else path} is empty. Give it some text.")
+    return documents
