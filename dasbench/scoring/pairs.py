@@ -1,0 +1,51 @@
+"""From predictions to the pairs that metrics read, with references and sources kept between systems."""
+
+from collections.abc import Iterator, Sequence
+
+from dasbench.plugins.metric import Pair
+from dasbench.records import Prediction
+from dasbench.text.prepared import Text
+from dasbench.text.tokenizers import Tokenizer
+
+BATCH = 64
+CHARACTERS_KEPT = 64_000_000
+OVERHEAD_CHARACTERS = 2_000
+"""What a reference costs beyond its own length, in the room that a source's characters take."""
+
+Key = tuple[str, str | None, tuple[str, ...]]
+Prepared = tuple[tuple[Text, ...], Text | None]
+
+
+class PairMaker:
+    """Keeps the first documents of the latest call, up to a budget.
+
+    Systems are scored in the same order of documents, so evicting the oldest would never give a hit.
+    """
+
+    def __init__(self, characters: int = CHARACTERS_KEPT) -> None:
+        self._budget = characters
+        self._kept: dict[Key, Prepared] = {}
+
+    def batches(self, predictions: Sequence[Prediction], tokenizer: Tokenizer) -> Iterator[list[Pair]]:
+        earlier, self._kept = self._kept, {}
+        room = self._budget
+        for start in range(0, len(predictions), BATCH):
+            batch = []
+            for row in predictions[start : start + BATCH]:
+                key = (tokenizer.name, row.source, tuple(row.references))
+                prepared = self._kept.get(key) or earlier.pop(key, None) or _prepare(row, tokenizer)
+                room -= len(row.source or "") + sum(
+                    len(text) + OVERHEAD_CHARACTERS for text in row.references
+                )
+                if room >= 0:
+                    self._kept[key] = prepared
+                batch.append(Pair(Text(row.output, tokenizer), *prepared))
+            yield batch
+            for pair in batch:
+                for text in filter(None, (*pair.references, pair.known_source)):
+                    text.shrink()
+
+
+def _prepare(row: Prediction, tokenizer: Tokenizer) -> Prepared:
+    source = None if row.source is None else Text(row.source, tokenizer)
+    return tuple(Text(reference, tokenizer) for reference in row.references), source

@@ -1,0 +1,180 @@
+"""From predictions to scores."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, cached_property
+from importlib.metadata import version
+from pathlib import Path
+from types import MappingProxyType
+
+import numpy as np
+
+from dasbench.errors import DasbenchError, unknown
+from dasbench.plugins.metric import HUMAN, Metric
+from dasbench.plugins.registry import code_fingerprint
+from dasbench.progress import track
+from dasbench.records import Prediction
+from dasbench.scoring.pairs import BATCH, PairMaker
+from dasbench.scoring.remarks import in_order, name_documents, remarks
+from dasbench.scoring.scores import Fingerprints, Scores, Statistics
+from dasbench.scoring.selection import DEFAULT_METRICS, select_metrics
+from dasbench.stats import bootstrap
+from dasbench.stats.bootstrap import Array, Estimate
+from dasbench.storage import file_fingerprint, fingerprint
+from dasbench.text.tokenizers import TOKENIZERS, Tokenizer, tokenizer_for
+
+_DUMMY = Prediction("check", "A ferry sank. Its 12 crew swam to Hull.", ("The crew swam.",), "A ferry sank.")
+
+
+class Scorer:
+    """Scores systems with one choice of metrics. Use the same one for all systems on the same documents.
+
+    `settings` holds the metrics' settings, and `tokenizer`: `auto`, `13a` or `unicode`.
+    """
+
+    def __init__(
+        self, metric_names: Sequence[str] | None = None, settings: Mapping[str, object] = MappingProxyType({})
+    ) -> None:
+        if isinstance(metric_names, str):
+            metric_names = metric_names.split(",")
+        names = ["default"] if metric_names is None else [name.strip() for name in metric_names]
+        settings = dict(settings)
+        self._tokenizer = str(settings.pop("tokenizer", "auto"))
+        if self._tokenizer not in ("auto", *TOKENIZERS):
+            raise unknown("tokenizer", self._tokenizer, ["auto", *TOKENIZERS])
+        self.metrics = select_metrics(names, settings)
+        self._optional = set(DEFAULT_METRICS).difference(names) if "default" in names else set()
+        self._pairs = PairMaker()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the choice of metrics, their settings, their code and the libraries under them."""
+        metrics = [(name, one.signature(), code_fingerprint(type(one))) for name, one in self.metrics.items()]
+        return fingerprint(metrics, self._tokenizer, _shared_code_fingerprint())
+
+    def is_current(self, scores: Scores, predictions: Sequence[Prediction] | None = None) -> bool:
+        """Whether this scorer would give `scores` again, for their own texts or for `predictions`."""
+        if scores.scorer_fingerprint != self.fingerprint:
+            return False
+        if predictions is None:
+            return True
+        rows = in_order(predictions)
+        return scores.ids == tuple(row.id for row in rows) and all(
+            map(np.array_equal, vars(scores.fingerprints).values(), vars(Fingerprints.of(rows)).values())
+        )
+
+    def check(self) -> None:
+        """Run every metric on a dummy pair, so that a broken one fails before any long work."""
+        self._score([_DUMMY], PairMaker())
+
+    def score(self, predictions: Sequence[Prediction]) -> Scores:
+        return self._score(predictions, self._pairs)
+
+    def _score(self, predictions: Sequence[Prediction], pairs: PairMaker) -> Scores:
+        started = time.perf_counter()
+        rows = in_order(predictions)
+        references = (reference for row in rows for reference in row.references)
+        tokenizer = TOKENIZERS.get(self._tokenizer) or tokenizer_for(references)
+        metrics, notes = self._usable(rows)
+        statistics = _count(metrics, rows, pairs, tokenizer)
+        values, human = _estimate(metrics, statistics)
+        definitions = [f"{name}:{part.signature}" for name, part in statistics.items()]
+        return Scores(
+            signature="|".join([f"tok:{tokenizer.name}", *definitions, bootstrap.SIGNATURE]),
+            metrics=values,
+            human=human,
+            empty_outputs=sum(not row.output.replace("<n>", "").strip() for row in rows),
+            notes=(*notes, *remarks(rows, tokenizer)),
+            tokenizer=tokenizer.name,
+            scorer_fingerprint=self.fingerprint,
+            ids=tuple(row.id for row in rows),
+            fingerprints=Fingerprints.of(rows),
+            statistics=statistics,
+            score_seconds=time.perf_counter() - started,
+        )
+
+    def _usable(self, rows: Sequence[Prediction]) -> tuple[dict[str, Metric], list[str]]:
+        """The metrics that these rows allow, and a note on those left out."""
+        sourceless = [row.id for row in rows if row.source is None]
+        unusable = [name for name, metric in self.metrics.items() if metric.needs_source and sourceless]
+        if not unusable:
+            return self.metrics, []
+        where = "" if len(sourceless) == len(rows) else f" in {name_documents(sourceless)}"
+        for name in unusable:
+            if name not in self._optional:
+                raise DasbenchError(
+                    f"The metric '{name}' needs the sources, which are missing{where}. "
+                    "Add a `source` column or --sources, or leave the metric out."
+                )
+        usable = {name: metric for name, metric in self.metrics.items() if name not in unusable}
+        return usable, [f"Left out for lack of a source{where}: {', '.join(unusable)}."]
+
+
+def _count(
+    metrics: Mapping[str, Metric], rows: Sequence[Prediction], pairs: PairMaker, tokenizer: Tokenizer
+) -> dict[str, Statistics]:
+    parts: dict[str, list[Array]] = {name: [] for name in metrics}
+    for batch in track(pairs.batches(rows, tokenizer), "Scoring batches", math.ceil(len(rows) / BATCH)):
+        for name, metric in metrics.items():
+            with _blaming(name):
+                part = np.array(metric.statistics(batch), dtype=np.float64)
+                if part.ndim != 2 or len(part) != len(batch):
+                    raise ValueError("`statistics` must give one row of numbers for each pair")
+                parts[name].append(part)
+
+    statistics = {}
+    for name, metric in metrics.items():
+        with _blaming(name):
+            table = np.concatenate(parts[name])
+            if broken := [rows[place].id for place in np.flatnonzero(~np.isfinite(table).all(axis=1))]:
+                raise ValueError(f"its numbers are not finite for {name_documents(broken)}")
+        better = {value.name: value.better for value in metric.reported()}
+        statistics[name] = Statistics(name, metric.settings(), metric.signature(), better, table)
+    return statistics
+
+
+def _estimate(
+    metrics: Mapping[str, Metric], statistics: Mapping[str, Statistics]
+) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
+    """Every value, and every human figure, from one set of resamples."""
+    values: dict[str, Estimate] = {}
+    human: dict[str, Estimate] = {}
+    resampled = bootstrap.resampled_sums([part.rows for part in statistics.values()])
+    for (name, part), sums in zip(statistics.items(), resampled, strict=True):
+        with _blaming(name):
+            results = metrics[name].evaluate(np.vstack([part.rows.sum(axis=0), sums]))
+            estimates = {
+                key: bootstrap.estimate(float(samples[0]), samples[1:], len(part.rows))
+                for key, samples in results.items()
+            }
+            values |= {key: estimates[key] for key in part.better}
+            human |= {key: estimates[HUMAN + key] for key in part.better if HUMAN + key in estimates}
+    return values, human
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (DasbenchError, MemoryError):
+        raise
+    except Exception as error:
+        raise DasbenchError(f"The metric '{name}' failed: {error!r}. Mend it, or leave it out.") from error
+
+
+@cache
+def _shared_code_fingerprint() -> str:
+    """Stands for all that shapes a score outside a metric's own file."""
+    core = Path(__file__).parents[1]
+    patterns = (
+        "text/*.py",
+        "stats/bootstrap.py",
+        "plugins/metric.py",
+        "scoring/pairs.py",
+        "scoring/scorer.py",
+    )
+    files = sorted(path for pattern in patterns for path in core.glob(pattern))
+    libraries = ("nltk", "regex", "rouge-score", "sacrebleu", "sentencex")
+    return fingerprint([file_fingerprint(path) for path in files], [version(name) for name in libraries])

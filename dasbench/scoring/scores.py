@@ -1,0 +1,187 @@
+"""One system's scores, with the per-document statistics that comparisons are built on."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from dasbench.errors import DasbenchError
+from dasbench.plugins.metric import METRICS, Better, Metric
+from dasbench.records import Prediction
+from dasbench.stats.bootstrap import Array, Estimate
+from dasbench.storage import file_fingerprint, write_atomically
+
+FORMAT_VERSION = 1
+SCORES_FILE = "scores.json"
+STATISTICS_FILE = "statistics.safetensors"
+
+Digests = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprints:
+    """Eight bytes [documents, 8] for each document's references, source (zeros if none) and output."""
+
+    references: Digests
+    sources: Digests
+    outputs: Digests
+
+    @classmethod
+    def of(cls, predictions: Sequence[Prediction]) -> Self:
+        return cls(
+            references=_digests("\0".join(sorted(row.references)) for row in predictions),
+            sources=_digests(row.source for row in predictions),
+            outputs=_digests(row.output for row in predictions),
+        )
+
+
+def _digests(texts: Iterable[str | None]) -> Digests:
+    joined = b"".join(bytes(8) if text is None else _digest(text.encode()) for text in texts)
+    return np.frombuffer(joined, dtype=np.uint8).reshape(-1, 8)
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:8]
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """What one metric counted in each document, and what is needed to turn that into values again."""
+
+    name: str
+    settings: Mapping[str, object]
+    signature: str
+    better: Mapping[str, Better]
+    rows: Array
+    """[documents, statistics], in the order of `Scores.ids`."""
+
+    def metric(self) -> Metric:
+        """The metric whose `evaluate` takes these rows, or any sums of them."""
+        plugin = METRICS.load(self.name)
+        metric = plugin() if self.settings == plugin().settings() else plugin.configure(self.settings)
+        if metric.signature() != self.signature:
+            raise DasbenchError(
+                f"These scores define '{self.name}' as {self.signature}, and the installed metric as "
+                f"{metric.signature()}. Score the outputs again."
+            )
+        return metric
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Holds no document text."""
+
+    signature: str
+    metrics: dict[str, Estimate]
+    human: dict[str, Estimate]
+    """The references' own figures, under the same names as in `metrics`."""
+    empty_outputs: int
+    notes: tuple[str, ...]
+    tokenizer: str
+    scorer_fingerprint: str
+    ids: tuple[str, ...]
+    """Sorted. Every per-document array is in this order."""
+    fingerprints: Fingerprints
+    statistics: dict[str, Statistics]
+    score_seconds: float = 0.0
+    """Not stored: 0 in scores that were loaded."""
+
+    @property
+    def n(self) -> int:
+        return len(self.ids)
+
+    @property
+    def better(self) -> dict[str, Better]:
+        return {name: way for part in self.statistics.values() for name, way in part.better.items()}
+
+    @property
+    def references_fingerprint(self) -> str:
+        return _digest(self.fingerprints.references.tobytes()).hex()
+
+    @property
+    def sources_fingerprint(self) -> str | None:
+        sources = self.fingerprints.sources
+        return _digest(sources.tobytes()).hex() if sources.any() else None
+
+    def to_json(self) -> dict[str, Any]:
+        """What `dasbench score --json` prints."""
+        return _summary(self) | {"timing": {"score_seconds": self.score_seconds}}
+
+
+def _summary(scores: Scores) -> dict[str, Any]:
+    return {
+        "n": scores.n,
+        "signature": scores.signature,
+        "metrics": {name: asdict(estimate) for name, estimate in scores.metrics.items()},
+        "human": {name: asdict(estimate) for name, estimate in scores.human.items()},
+        "empty_outputs": scores.empty_outputs,
+        "notes": list(scores.notes),
+        "references_fingerprint": scores.references_fingerprint,
+        "sources_fingerprint": scores.sources_fingerprint,
+    }
+
+
+def save_scores(scores: Scores, folder: str | Path) -> None:
+    """Write the two files. The second names the first's content, so a kill between them is noticed."""
+    folder = Path(folder)
+    arrays = {f"statistics/{name}": part.rows for name, part in scores.statistics.items()}
+    arrays |= {f"fingerprints/{name}": digests for name, digests in vars(scores.fingerprints).items()}
+    write_atomically(folder / STATISTICS_FILE, safetensors.numpy.save(arrays))
+    stored = {
+        "format_version": FORMAT_VERSION,
+        **_summary(scores),
+        "tokenizer": scores.tokenizer,
+        "scorer_fingerprint": scores.scorer_fingerprint,
+        "statistics_fingerprint": file_fingerprint(folder / STATISTICS_FILE),
+        "statistics": {
+            name: {"settings": part.settings, "signature": part.signature, "better": part.better}
+            for name, part in scores.statistics.items()
+        },
+        "ids": scores.ids,
+    }
+    write_atomically(folder / SCORES_FILE, json.dumps(stored, indent=1, allow_nan=False, default=str) + "\n")
+
+
+def load_scores(folder: str | Path) -> Scores:
+    """Read what `save_scores` wrote. Missing, damaged or newer files raise `DasbenchError`."""
+    folder = Path(folder)
+    try:
+        stored = json.loads((folder / SCORES_FILE).read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise DasbenchError(
+                f"{folder / SCORES_FILE} has format version {stored['format_version']}, and this release "
+                f"reads up to {FORMAT_VERSION}. Upgrade dasbench."
+            )
+        if file_fingerprint(folder / STATISTICS_FILE) != stored["statistics_fingerprint"]:
+            raise ValueError(f"{STATISTICS_FILE} does not belong to {SCORES_FILE}")
+        return _restore(stored, safetensors.numpy.load_file(folder / STATISTICS_FILE))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise DasbenchError(
+            f"The scores in {folder} are missing or damaged ({error}). Score the outputs again."
+        ) from error
+
+
+def _restore(stored: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Scores:
+    return Scores(
+        signature=stored["signature"],
+        metrics={name: Estimate(**fields) for name, fields in stored["metrics"].items()},
+        human={name: Estimate(**fields) for name, fields in stored["human"].items()},
+        empty_outputs=stored["empty_outputs"],
+        notes=tuple(stored["notes"]),
+        tokenizer=stored["tokenizer"],
+        scorer_fingerprint=stored["scorer_fingerprint"],
+        ids=tuple(stored["ids"]),
+        fingerprints=Fingerprints(
+            *(arrays[f"fingerprints/{name}"] for name in ("references", "sources", "outputs"))
+        ),
+        statistics={
+            name: Statistics(name=name, rows=arrays[f"statistics/{name}"], **fields)
+            for name, fields in stored["statistics"].items()
+        },
+    )

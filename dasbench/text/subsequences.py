@@ -1,0 +1,51 @@
+"""Longest common subsequences, with rouge-score's choice among equally long ones."""
+
+from collections.abc import Sequence
+
+from dasbench.text.tokenizers import Tokens
+
+
+def union_lcs(reference: Tokens, candidates: Sequence[Tokens]) -> list[str]:
+    """The tokens of `reference` that are in its longest common subsequence with any candidate (Lin 2004).
+
+    Each column of the usual table is one integer (Hyyrö 2004). Bit i of `flat` is 0 where the
+    subsequence grows at the reference's token i, so a column costs a few integer operations.
+    """
+    places: dict[str, int] = {}
+    bit = 1
+    for token in reference:
+        places[token] = places.get(token, 0) | bit
+        bit <<= 1
+    everywhere = bit - 1
+
+    union = 0
+    for candidate in candidates:
+        flat = everywhere
+        columns = []
+        previous = None
+        for match in map(places.get, candidate):
+            if match:
+                carried = flat & match
+                flat = (flat + carried) | (flat - carried)
+                columns.append((match, match | ~flat))
+            elif previous:  # A run of tokens that the reference lacks acts as one column.
+                columns.append((0, ~flat))
+            previous = match
+
+        # Walk back as rouge-score does: up a column until a match, or until going on would cost a token.
+        rows = everywhere
+        for match, stops in reversed(columns):
+            rows = (1 << (stops & rows).bit_length()) - 1
+            if not rows:
+                break
+            taken = match & (rows ^ rows >> 1)
+            if taken:
+                union |= taken
+                rows >>= 1
+
+    tokens = []
+    while union:
+        last = union.bit_length() - 1
+        tokens.append(reference[last])
+        union ^= 1 << last
+    return tokens[::-1]

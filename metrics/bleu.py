@@ -1,0 +1,43 @@
+"""Corpus BLEU (Papineni et al. 2002), equal to sacreBLEU's (Post 2018)."""
+
+from collections.abc import Sequence
+
+from dasbench.plugins.metric import Array, Metric, Pair, Value
+
+ORDERS = (1, 2, 3, 4)
+
+
+class Bleu(Metric):
+    """Lower-cased corpus BLEU of maximum order 1 and 4, with the brevity penalty.
+
+    With several references, an n-gram counts as often as any one has it, and the closest length is used.
+    """
+
+    values = (Value("bleu1"), Value("bleu4"))
+    definition = "corpus,orders-1-4,lower,smooth-exp"
+
+    def statistics(self, pairs: Sequence[Pair]) -> list[list[int]]:
+        return [_counts(pair) for pair in pairs]
+
+    def compute(self, sums: Array) -> dict[str, Array]:
+        return {f"bleu{order}": _bleu(sums, order) for order in (1, 4)}
+
+
+def _counts(pair: Pair) -> list[int]:
+    """The reference length, the matches of each order, and the output's n-grams of each order."""
+    output = pair.output.ngrams
+    references = [reference.ngrams for reference in pair.references]
+    lengths = sorted(reference.total(1) for reference in references)
+    closest = min(lengths, key=lambda length: abs(length - output.total(1)))
+    return [closest, *[output.matches(n, references) for n in ORDERS], *map(output.total, ORDERS)]
+
+
+def _bleu(sums: Array, order: int) -> Array:
+    """sacreBLEU's `compute_bleu`, for every sample at once."""
+    import numpy as np
+
+    reference_length, correct, total = sums[0], sums[1:5][:order], sums[5:][:order]
+    smoothed = np.where(correct > 0, correct, 0.5 ** np.cumsum(correct == 0, axis=0))
+    log_brevity = np.minimum(1 - reference_length / total[0], 0)
+    score = 100 * np.exp(log_brevity + np.log(smoothed / total).mean(axis=0))
+    return np.where((correct[0] > 0) & (total[-1] > 0), score, 0.0)

@@ -1,0 +1,48 @@
+"""Extractive fragment coverage and density (Grusky, Naaman and Artzi 2018)."""
+
+from itertools import compress, count
+
+from dasbench.plugins.metric import MeanMetric, Pair, Value
+from dasbench.text.tokenizers import Tokens
+
+
+class Extractiveness(MeanMetric):
+    """Share of the summary's tokens in fragments copied from the source, and how long those fragments are."""
+
+    values = (Value("coverage", "neither"), Value("density", "neither"))
+    definition = "greedy-fragments"
+    needs_source = True
+    against_human = True
+
+    def measure(self, pair: Pair) -> list[float | None]:
+        summary = pair.output.tokens
+        if not summary:
+            return [None, None]
+        lengths = _fragment_lengths(summary, pair.source.tokens)
+        return [100 * sum(lengths) / len(summary), sum(length**2 for length in lengths) / len(summary)]
+
+
+def _fragment_lengths(summary: Tokens, source: Tokens) -> list[int]:
+    """The paper's greedy procedure, whose scan of the source resumes after each match that it tries."""
+    places: dict[str, list[int]] = {token: [] for token in summary}
+    for place in compress(count(), map(places.__contains__, source)):
+        places[source[place]].append(place)
+
+    # Unequal end marks stop a match at the end of either text.
+    ours, theirs = (*summary, 0), (*source, 1)
+    lengths = []
+    start = 0
+    while start < len(summary):
+        longest = scanned = 0
+        for place in places[summary[start]]:
+            if place >= scanned:
+                length = 1
+                while ours[start + length] == theirs[place + length]:
+                    length += 1
+                scanned = place + length
+                if length > longest:
+                    longest = length
+        if longest:
+            lengths.append(longest)
+        start += longest or 1
+    return lengths

@@ -1,0 +1,14 @@
+"""Summary length, against the human summaries' (Scialom et al. 2020)."""
+
+from dasbench.plugins.metric import MeanMetric, Pair, Value
+
+
+class Length(MeanMetric):
+    """Tokens in the summary, punctuation included; never the model's own tokens."""
+
+    values = (Value("len", "neither"),)
+    definition = "tokens"
+    against_human = True
+
+    def measure(self, pair: Pair) -> float:
+        return len(pair.output.tokens)

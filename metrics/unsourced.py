@@ -1,0 +1,49 @@
+"""Numbers and names that the source lacks: a sign of invention that needs no model."""
+
+import re
+from functools import lru_cache
+from itertools import chain
+
+from dasbench.plugins.metric import MeanMetric, Pair, Value
+from dasbench.text.prepared import Text
+from dasbench.text.tokenizers import WORDS_REMEMBERED, finder
+
+_NUMBER_OR_WORD = r"\d+(?:[.,]\d+)*|[\p{Lu}\p{Ll}\p{Lt}][\p{Lu}\p{Ll}\p{Lt}\p{M}]*"
+_THOUSANDS_COMMA = re.compile(r",(?=\d{3}(?!\d))")
+
+
+class Unsourced(MeanMetric):
+    """Share of the summary's numbers and names that its source lacks.
+
+    A name is a capitalised word of two letters or more that does not open a sentence. Case and
+    thousands commas are ignored in the search. A summary with no number or name is left out.
+    """
+
+    values = (Value("unsourced", "lower"),)
+    definition = "digits-and-capitalised"
+    needs_source = True
+    against_human = True
+
+    def measure(self, pair: Pair) -> float | None:
+        mentions = _numbers_and_names(pair.output)
+        if not mentions:
+            return None
+        missing = set(mentions).difference(pair.source.tokens)
+        if missing:  # It may yet be part of a token: "vale" of "vale's", "12" of "12th".
+            missing.difference_update(chain.from_iterable(map(_parts, set(pair.source.tokens))))
+        return 100 * sum(mention in missing for mention in mentions) / len(mentions)
+
+
+def _numbers_and_names(summary: Text) -> list[str]:
+    mentions = []
+    for sentence in summary.sentences:
+        for place, part in enumerate(chain.from_iterable(map(_parts, sentence.split()))):
+            if part[0].isdigit() or (place > 0 and len(part) > 1 and part[0].isupper()):
+                mentions.append(part.lower())
+    return mentions
+
+
+@lru_cache(WORDS_REMEMBERED)
+def _parts(word: str) -> tuple[str, ...]:
+    """The numbers in a word, and its runs of letters in scripts that have capitals."""
+    return tuple(finder(_NUMBER_OR_WORD)(_THOUSANDS_COMMA.sub("", word)))
