@@ -56,7 +56,7 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Record]:
 
 
 def _sheet_lines(sheet: CalamineSheet) -> list[Line]:
-    rows = sheet.to_python(skip_empty_area=False)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     return [(number, cells) for number, cells in enumerate(rows, 1) if _filled(cells)]
 
 

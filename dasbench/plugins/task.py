@@ -20,13 +20,14 @@ class Task(Plugin):
     """Printed under every table of this task's results."""
     files: ClassVar[str | None] = None
     """A glob for the data files inside the data set's own download."""
-    columns: ClassVar[Mapping[str, str]] = {}
-    """The data set's own names for `source`, `reference` and `id`, used in a file that has them all."""
+    source_column: ClassVar[str] = "source"
+    reference_column: ClassVar[str] = "reference"
+    """The data set's own column names. A file that lacks one is read by the usual names."""
     skip_incomplete: ClassVar[bool] = False
     """Leave out, and count, the rows that lack a source or a reference."""
-    published_sizes: ClassVar[Mapping[str, int]] = {}
-    """The documents in each official split. A run on a copy of another size says so."""
-    drawn_sizes: ClassVar[Mapping[str, int]] = {}
+    published_sizes: ClassVar[tuple[int, ...]] = ()
+    """The official sizes of train, validation and test. A run on a copy of another size says so."""
+    drawn_sizes: ClassVar[tuple[int, ...]] = ()
     """For a huge corpus with no splits: how many documents to draw for train, validation and test."""
 
     def data(self) -> Path | Mapping[str, Sequence[Example]]:

@@ -1,0 +1,7 @@
+"""The task behind `--task PATH`."""
+
+from dasbench.plugins.task import Task
+
+
+class Files(Task):
+    """Your own file or folder, with source and reference columns. Give its path as the task."""

@@ -1,0 +1,16 @@
+"""A small set that ships with the package."""
+
+from pathlib import Path
+
+from dasbench.plugins.task import Task
+
+
+class Sample(Task):
+    """Eighty short model-written news items, posts and notices, for trying the tool."""
+
+    default_model = "google-t5/t5-small"
+    instruction = "Summarise the following text in one or two sentences."
+    caveat = "The sample task is small and model-written. It only shows the tool working; do not quote it."
+
+    def data(self) -> Path:
+        return Path(__file__).with_name("sample_data")
