@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from dasbench.plugins.metric import Array, Metric, Pair, Value
 
-ORDERS = (1, 2, 3, 4)
-
 
 class Bleu(Metric):
     """Lower-cased corpus BLEU of maximum order 1 and 4, with the brevity penalty.
@@ -16,20 +14,23 @@ class Bleu(Metric):
     values = (Value("bleu1"), Value("bleu4"))
     definition = "corpus,orders-1-4,lower,smooth-exp"
 
-    def statistics(self, pairs: Sequence[Pair]) -> list[list[int]]:
-        return [_counts(pair) for pair in pairs]
+    def statistics(self, pairs: Sequence[Pair]) -> list[tuple[int, ...]]:
+        """The reference length, the matches of each order, and the output's n-grams of each order."""
+        from dasbench.text.ngrams import count_ngrams
+
+        groups = [[text.token_ids for text in (pair.output, *pair.references)] for pair in pairs]
+        orders = list(count_ngrams(groups, 4))
+        columns = [counts.matches() for counts in orders] + [counts.totals() for counts in orders]
+        return list(zip(map(_closest_length, pairs), *(column.tolist() for column in columns), strict=True))
 
     def compute(self, sums: Array) -> dict[str, Array]:
         return {f"bleu{order}": _bleu(sums, order) for order in (1, 4)}
 
 
-def _counts(pair: Pair) -> list[int]:
-    """The reference length, the matches of each order, and the output's n-grams of each order."""
-    output = pair.output.ngrams
-    references = [reference.ngrams for reference in pair.references]
-    lengths = sorted(reference.total(1) for reference in references)
-    closest = min(lengths, key=lambda length: abs(length - output.total(1)))
-    return [closest, *[output.matches(n, references) for n in ORDERS], *map(output.total, ORDERS)]
+def _closest_length(pair: Pair) -> int:
+    """Of two references equally close in length, the shorter."""
+    lengths = sorted([len(reference.token_ids) for reference in pair.references])
+    return min(lengths, key=lambda length: abs(length - len(pair.output.token_ids)))
 
 
 def _bleu(sums: Array, order: int) -> Array:

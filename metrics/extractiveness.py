@@ -3,7 +3,6 @@
 from itertools import compress, count
 
 from dasbench.plugins.metric import MeanMetric, Pair, Value
-from dasbench.text.tokenizers import Tokens
 
 
 class Extractiveness(MeanMetric):
@@ -15,21 +14,21 @@ class Extractiveness(MeanMetric):
     against_human = True
 
     def measure(self, pair: Pair) -> list[float | None]:
-        summary = pair.output.tokens
+        summary = pair.output.token_ids.tolist()
         if not summary:
             return [None, None]
-        lengths = _fragment_lengths(summary, pair.source.tokens)
+        lengths = _fragment_lengths(summary, pair.source.token_ids.tolist())
         return [100 * sum(lengths) / len(summary), sum(length**2 for length in lengths) / len(summary)]
 
 
-def _fragment_lengths(summary: Tokens, source: Tokens) -> list[int]:
+def _fragment_lengths(summary: list[int], source: list[int]) -> list[int]:
     """The paper's greedy procedure, whose scan of the source resumes after each match that it tries."""
-    places: dict[str, list[int]] = {token: [] for token in summary}
+    places: dict[int, list[int]] = {token: [] for token in summary}
     for place in compress(count(), map(places.__contains__, source)):
         places[source[place]].append(place)
 
     # Unequal end marks stop a match at the end of either text.
-    ours, theirs = (*summary, 0), (*source, 1)
+    ours, theirs = [*summary, -1], [*source, -2]
     lengths = []
     start = 0
     while start < len(summary):

@@ -11,4 +11,4 @@ class Length(MeanMetric):
     against_human = True
 
     def measure(self, pair: Pair) -> float:
-        return len(pair.output.tokens)
+        return len(pair.output.token_ids)

@@ -1,7 +1,8 @@
 """Novel n-grams, against the human summaries' (Scialom et al. 2020)."""
 
+from collections.abc import Sequence
+
 from dasbench.plugins.metric import MeanMetric, Pair, Value
-from dasbench.text.prepared import Ngrams
 
 
 class Novelty(MeanMetric):
@@ -12,13 +13,8 @@ class Novelty(MeanMetric):
     needs_source = True
     against_human = True
 
-    def measure(self, pair: Pair) -> list[float | None]:
-        return [_novel_share(pair.output.ngrams, pair.source.ngrams, n) for n in (1, 2, 3)]
+    def measure_all(self, pairs: Sequence[Pair]) -> list[tuple[float | None, ...]]:
+        from dasbench.text.ngrams import count_ngrams
 
-
-def _novel_share(summary: Ngrams, source: Ngrams, n: int) -> float | None:
-    if not summary.total(n):
-        return None
-    counts = summary.counts(n)
-    novel = set(counts).difference(source.each(n))
-    return 100 * sum(map(counts.__getitem__, novel)) / summary.total(n)
+        orders = count_ngrams([(pair.output.token_ids, pair.source.token_ids) for pair in pairs], 3)
+        return list(zip(*(counts.shares(counts.others == 0) for counts in orders), strict=True))

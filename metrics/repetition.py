@@ -1,9 +1,8 @@
 """Repeated n-grams, against the human summaries' (Scialom et al. 2020)."""
 
-from operator import countOf
+from collections.abc import Sequence
 
 from dasbench.plugins.metric import MeanMetric, Pair, Value
-from dasbench.text.prepared import Ngrams
 
 
 class Repetition(MeanMetric):
@@ -13,10 +12,8 @@ class Repetition(MeanMetric):
     definition = "occurrences"
     against_human = True
 
-    def measure(self, pair: Pair) -> list[float | None]:
-        return [_repeated_share(pair.output.ngrams, n) for n in (1, 2, 3)]
+    def measure_all(self, pairs: Sequence[Pair]) -> list[tuple[float | None, ...]]:
+        from dasbench.text.ngrams import count_ngrams
 
-
-def _repeated_share(summary: Ngrams, n: int) -> float | None:
-    total = summary.total(n)
-    return 100 * (total - countOf(summary.counts(n).values(), 1)) / total if total else None
+        orders = count_ngrams([(pair.output.token_ids,) for pair in pairs], 3)
+        return list(zip(*(counts.shares(counts.own > 1) for counts in orders), strict=True))

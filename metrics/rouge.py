@@ -1,8 +1,13 @@
 """ROUGE (Lin 2004), equal to rouge-score's stemmed F1."""
 
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
 from dasbench.plugins.metric import MeanMetric, Pair, Value
-from dasbench.text.prepared import Ngrams, Text
+from dasbench.text.prepared import Text
 from dasbench.text.subsequences import union_lcs
+from dasbench.text.vocabulary import Ids
 
 
 class Rouge(MeanMetric):
@@ -14,31 +19,42 @@ class Rouge(MeanMetric):
     values = (Value("rouge1"), Value("rouge2"), Value("rougeL"), Value("rougeLsum"))
     definition = "f1,porter,lines-or-sentencex,best-ref"
 
-    def measure(self, pair: Pair) -> list[float]:
-        scores = [_scores(reference=reference, output=pair.output) for reference in pair.references]
-        return [max(column) for column in zip(*scores, strict=True)]
+    def measure_all(self, pairs: Sequence[Pair]) -> list[list[float]]:
+        scores = _scores(
+            references=[reference for pair in pairs for reference in pair.references],
+            outputs=[pair.output for pair in pairs for _ in pair.references],
+        )
+        return [list(map(max, zip(*islice(scores, len(pair.references)), strict=True))) for pair in pairs]
 
 
-def _scores(*, reference: Text, output: Text) -> tuple[float, ...]:
+def _scores(*, references: Sequence[Text], outputs: Sequence[Text]) -> Iterator[list[float]]:
+    """The four F1 values of each output against the reference beside it."""
+    import numpy as np
     from rapidfuzz.distance import LCSseq
 
-    ours, theirs = output.stems, reference.stems
-    words = ours.total(1) + theirs.total(1)
-    return (
-        _f1(ours.matches(1, [theirs]), words),
-        _f1(ours.matches(2, [theirs]), ours.total(2) + theirs.total(2)),
-        _f1(LCSseq.similarity(ours.tokens, theirs.tokens), words),
-        _f1(_summary_level_hits(reference=reference, output=output), words),
-    )
+    from dasbench.text.ngrams import count_ngrams
+
+    ours, theirs = [text.stem_ids for text in outputs], [text.stem_ids for text in references]
+    unigrams, bigrams = count_ngrams(list(zip(ours, theirs, strict=True)), 2)
+    # A token of the union counts no more often than the output has it.
+    (unions,) = count_ngrams(list(zip(ours, map(_union, references, outputs), strict=True)), 1)
+    hits = [
+        unigrams.matches(),
+        bigrams.matches(),
+        list(map(LCSseq.similarity, ours, theirs)),
+        unions.matches(),
+    ]
+
+    lengths = np.array([list(map(len, ours)), list(map(len, theirs))])
+    words, word_pairs = lengths.sum(axis=0), np.maximum(lengths - 1, 0).sum(axis=0)
+    f1 = 200 * np.array(hits) / np.maximum([words, word_pairs, words, words], 1)
+    return iter(f1.T.tolist())
 
 
-def _f1(hits: int, both_lengths: int) -> float:
-    return 200 * hits / both_lengths if hits else 0.0
-
-
-def _summary_level_hits(*, reference: Text, output: Text) -> int:
-    """Tokens in each reference sentence's union LCS, none counted more often than the output has it."""
-    hits: list[str] = []
-    for sentence in reference.sentence_stems:
-        hits += union_lcs(sentence, output.sentence_stems)
-    return output.stems.matches(1, [Ngrams(tuple(hits))])
+def _union(reference: Text, output: Text) -> Ids:
+    """Each reference sentence's union LCS with the output's sentences."""
+    candidates = [sentence.tolist() for sentence in output.sentence_stem_ids]
+    union = array("I")
+    for sentence in reference.sentence_stem_ids:
+        union.extend(union_lcs(sentence, candidates))
+    return union

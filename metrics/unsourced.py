@@ -6,7 +6,8 @@ from itertools import chain
 
 from dasbench.plugins.metric import MeanMetric, Pair, Value
 from dasbench.text.prepared import Text
-from dasbench.text.tokenizers import WORDS_REMEMBERED, finder
+from dasbench.text.tokenizers import finder
+from dasbench.text.vocabulary import WORDS_REMEMBERED
 
 _NUMBER_OR_WORD = r"\d+(?:[.,]\d+)*|[\p{Lu}\p{Ll}\p{Lt}][\p{Lu}\p{Ll}\p{Lt}\p{M}]*"
 _THOUSANDS_COMMA = re.compile(r",(?=\d{3}(?!\d))")
@@ -28,9 +29,10 @@ class Unsourced(MeanMetric):
         mentions = _numbers_and_names(pair.output)
         if not mentions:
             return None
-        missing = set(mentions).difference(pair.source.tokens)
-        if missing:  # It may yet be part of a token: "vale" of "vale's", "12" of "12th".
-            missing.difference_update(chain.from_iterable(map(_parts, set(pair.source.tokens))))
+        source = pair.source.text.lower()
+        missing = {mention for mention in mentions if f" {mention} " not in source}
+        if missing:  # It may yet be part of a word: "vale" of "vale's", "12" of "12th".
+            missing.difference_update(chain.from_iterable(map(_parts, set(source.split()))))
         return 100 * sum(mention in missing for mention in mentions) / len(mentions)
 
 

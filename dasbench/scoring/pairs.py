@@ -7,7 +7,7 @@ from dasbench.records import Prediction
 from dasbench.text.prepared import Text
 from dasbench.text.tokenizers import Tokenizer
 
-BATCH = 64
+BATCH = 128
 CHARACTERS_KEPT = 64_000_000
 OVERHEAD_CHARACTERS = 2_000
 """What a reference costs beyond its own length, in the room that a source's characters take."""
@@ -41,9 +41,6 @@ class PairMaker:
                     self._kept[key] = prepared
                 batch.append(Pair(Text(row.output, tokenizer), *prepared))
             yield batch
-            for pair in batch:
-                for text in filter(None, (*pair.references, pair.known_source)):
-                    text.shrink()
 
 
 def _prepare(row: Prediction, tokenizer: Tokenizer) -> Prepared:

@@ -2,18 +2,29 @@
 
 import builtins
 import importlib.util
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Protocol
+
+from dasbench.text.vocabulary import WORDS_REMEMBERED
+
+_ENDINGS = ("s", "e", "y", "i", "l", "ed", "ing", "er", "ator", "ion", "ism", "ic", "nt", "ou")
+"""Every suffix that one of Porter's rules changes ends in one of these."""
 
 
 class Stemmer(Protocol):
     def stem(self, word: str) -> str: ...
 
 
+@lru_cache(WORDS_REMEMBERED)
+def stem(word: str) -> str:
+    """The stem of a lower-case word."""
+    return _stemmer().stem(word) if word.endswith(_ENDINGS) else word
+
+
 @cache
-def porter_stemmer() -> Stemmer:
+def _stemmer() -> Stemmer:
     stemmer: Stemmer
     try:
         stemmer = _run_porter_alone()["PorterStemmer"]()

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 
-from dasbench.text.tokenizers import Tokens
 
-
-def union_lcs(reference: Tokens, candidates: Sequence[Tokens]) -> list[str]:
-    """The tokens of `reference` that are in its longest common subsequence with any candidate (Lin 2004).
+def union_lcs(reference: Sequence[int], candidates: Sequence[Sequence[int]]) -> list[int]:
+    """The tokens of `reference`, last first, in its longest common subsequence with any candidate.
 
     Each column of the usual table is one integer (Hyyrö 2004). Bit i of `flat` is 0 where the
     subsequence grows at the reference's token i, so a column costs a few integer operations.
     """
-    places: dict[str, int] = {}
+    places: dict[int, int] = {}
     bit = 1
     for token in reference:
         places[token] = places.get(token, 0) | bit
@@ -48,4 +46,4 @@ def union_lcs(reference: Tokens, candidates: Sequence[Tokens]) -> list[str]:
         last = union.bit_length() - 1
         tokens.append(reference[last])
         union ^= 1 << last
-    return tokens[::-1]
+    return tokens

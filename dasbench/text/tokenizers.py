@@ -9,26 +9,28 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from dasbench.text.porter import porter_stemmer
+from dasbench.text.porter import stem
+from dasbench.text.vocabulary import WORDS_REMEMBERED, Vocabulary
 
 Tokens = tuple[str, ...]
 
-WORDS_REMEMBERED = 2**18
 UNICODE_FROM_SHARE = 0.1
 """The Unicode tokenizer takes over once rouge-score's would discard this share of the letters."""
 
+_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 _UNICODE_TOKEN = rf"(?V1){_UNSPACED}\p{{M}}*|(?:[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]|(?<=\d)[.,](?=\d))+|\X"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Tokenizer:
-    """`tokens` and `stems` each cut one lower-case word that holds no space."""
+    """`cut` gives the tokens of one lower-case word. `tokens` numbers those, and `stems` ROUGE's."""
 
     name: str
     normalise: Callable[[str], str]
-    tokens: Callable[[str], Tokens]
-    stems: Callable[[str], Tokens]
+    cut: Callable[[str], Tokens]
+    tokens: Vocabulary
+    stems: Vocabulary
 
 
 @cache
@@ -53,19 +55,16 @@ def finder(pattern: str) -> Callable[[str], list[str]]:
     return regex.compile(pattern).findall
 
 
-@lru_cache(WORDS_REMEMBERED)
-def _stem(token: str) -> str:
-    return porter_stemmer().stem(token) if len(token) > 3 and token.isascii() else token
+def _rouge_stem(token: str) -> str:
+    return stem(token) if len(token) > 3 and token.isascii() else token
 
 
-@lru_cache(WORDS_REMEMBERED)
 def _standard_tokens(word: str) -> Tokens:
     return (word,) if word.isalnum() else tuple(_sacrebleu_13a()(word).split())
 
 
-@lru_cache(WORDS_REMEMBERED)
-def _standard_stems(word: str) -> Tokens:
-    return tuple(map(_stem, _rouge_tokenize()(word, None)))
+def _standard_stems(word: str) -> Iterable[str]:
+    return map(_rouge_stem, [word] if word.isascii() and word.isalnum() else _rouge_tokenize()(word, None))
 
 
 @lru_cache(WORDS_REMEMBERED)
@@ -73,31 +72,31 @@ def _unicode_tokens(word: str) -> Tokens:
     return tuple(finder(_UNICODE_TOKEN)(word))
 
 
-@lru_cache(WORDS_REMEMBERED)
-def _unicode_stems(word: str) -> Tokens:
+def _unicode_stems(word: str) -> Iterable[str]:
     runs = finder(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*")(word)
-    return tuple(_stem(token) for run in runs for token in _unicode_tokens(run))
+    return [_rouge_stem(token) for run in runs for token in _unicode_tokens(run)]
 
 
-STANDARD = Tokenizer("13a", str, _standard_tokens, _standard_stems)
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+STANDARD = Tokenizer("13a", str, _standard_tokens, Vocabulary(_standard_tokens), Vocabulary(_standard_stems))
 UNICODE = Tokenizer(
-    "unicode", lambda text: unicodedata.normalize("NFC", text), _unicode_tokens, _unicode_stems
+    "unicode", _composed, _unicode_tokens, Vocabulary(_unicode_tokens), Vocabulary(_unicode_stems)
 )
 TOKENIZERS = {tokenizer.name: tokenizer for tokenizer in (STANDARD, UNICODE)}
 
 
 def discarded_share(texts: Iterable[str]) -> float:
     """The share of the letters and combining marks in `texts` that rouge-score's tokenizer throws away."""
-    text = UNICODE.normalise(" ".join(texts))
+    text = _composed(" ".join(texts))
     if text.isascii():
         return 0.0
     others = "".join(re.findall(r"[^\x00-\x7f]+", text))
     lost = sum(unicodedata.category(character)[0] in "LM" for character in others)
     kept = len(text.encode("ascii", "ignore").translate(None, _NOT_LETTERS))
     return lost / max(lost + kept, 1)
-
-
-_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 
 
 def tokenizer_for(references: Iterable[str]) -> Tokenizer:
