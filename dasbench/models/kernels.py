@@ -1,0 +1,85 @@
+"""The matrix products. torch's private oneDNN operators are used here and nowhere else."""
+
+from functools import cache
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Fused = Literal["none", "relu", "gelu"]
+TYPICAL_ROWS = 128
+
+
+@cache
+def can_pack(dtype: torch.dtype) -> bool:
+    """Whether this CPU and this torch have oneDNN's packed product for `dtype`, and it answers rightly."""
+    try:
+        weight = torch.arange(8, dtype=dtype, device="cpu").view(4, 2)
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight, TYPICAL_ROWS)
+        product = torch.ops.mkldnn._linear_pointwise(weight, packed, None, "none", [], "")
+    except (AttributeError, RuntimeError):
+        return False
+    return torch.equal(product, weight @ weight.T)
+
+
+class Linear(nn.Module):
+    """An affine map, then an activation or a residual sum. Trainable until it is packed."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, activation: Fused = "none") -> None:
+        super().__init__()
+        self.weight = nn.Parameter(weight.detach())
+        self.bias = None if bias is None else nn.Parameter(bias.detach())
+        self.activation = activation
+        self.packed: Tensor | None = None
+
+    @classmethod
+    def joining(cls, *parts: nn.Linear, activation: Fused = "none") -> "Linear":
+        """One product in place of several that read the same input."""
+        if len(parts) == 1:
+            return cls(parts[0].weight, parts[0].bias, activation)
+        bias = None if parts[0].bias is None else torch.cat([part.bias for part in parts])
+        return cls(torch.cat([part.weight for part in parts]), bias, activation)
+
+    def pack(self) -> None:
+        """Lay the weights out once for oneDNN, which is three times as fast on few rows."""
+        if self.packed is None and self.weight.is_cpu and can_pack(self.weight.dtype):
+            self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), TYPICAL_ROWS)
+            del self.weight
+
+    def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        y: Tensor
+        if self.packed is None:
+            y = functional.linear(x, self.weight, self.bias)
+            y = y if self.activation == "none" else getattr(functional, self.activation)(y)
+            return y if residual is None else y + residual
+        if residual is None:
+            exact = "none" if self.activation == "gelu" else ""
+            y = torch.ops.mkldnn._linear_pointwise.default(x, self.packed, self.bias, self.activation, [], exact)
+        else:
+            y = torch.ops.mkldnn._linear_pointwise.binary(x, residual, self.packed, self.bias, "add")
+        return y
+
+
+def pack(module: nn.Module) -> None:
+    """Freeze `module` for inference."""
+    module.eval().requires_grad_(False)
+    for part in module.modules():
+        if isinstance(part, Linear):
+            part.pack()
+
+
+def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, scale: float) -> Tensor:
+    """Attention of `query` [n, queries, heads, d] over [n, key heads, keys, d]; flat, one row a query."""
+    query = query.transpose(1, 2)
+    group = query.shape[1] // keys.shape[1]
+    if query.is_cpu and query.dtype == torch.bfloat16 and can_pack(query.dtype):
+        # The fused CPU kernel has no bfloat16 product; plain `matmul` reaches oneDNN's.
+        keys, values = (part.repeat_interleave(group, 1) if group > 1 else part for part in (keys, values))
+        scores = (query * scale) @ keys.transpose(2, 3)
+        mixed = (scores if bias is None else scores.add_(bias)).softmax(-1).to(values.dtype) @ values
+    else:
+        mixed = functional.scaled_dot_product_attention(
+            query, keys, values, bias, scale=scale, enable_gqa=group > 1
+        )
+    return mixed.transpose(1, 2).flatten(2).flatten(0, 1)

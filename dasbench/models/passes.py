@@ -1,0 +1,130 @@
+"""Whole-text passes, with no cache: reading sources, and reading finished summaries beside them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from dasbench.models.kernels import attend
+from dasbench.models.stack import Stack, as_bias
+
+Tokens = Sequence[int]
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a decoder attends to in its sources: for each layer, [documents, key heads, positions, d]."""
+
+    keys: list[Tensor]
+    values: list[Tensor]
+    lengths: Tensor
+
+
+def padded(rows: Sequence[Tokens], device: torch.device, fill: int = 0) -> Tensor:
+    longest = max(map(len, rows))
+    return torch.tensor([[*row, *[fill] * (longest - len(row))] for row in rows], device=device).long()
+
+
+class _WholeAttention:
+    """Each token attends to those that `visible` [documents, queries, keys] allows; `memory` comes first."""
+
+    def __init__(
+        self, stack: Stack, positions: Tensor, visible: Tensor | None, memory: Memory | None = None, keep: bool = False
+    ) -> None:
+        self.stack, self.memory, self.keep = stack, memory, keep
+        self.shape = positions.shape
+        self.keys: list[Tensor] = []
+        self.values: list[Tensor] = []
+        self.biases: dict[int | None, Tensor] = {}
+        self.query_positions = self.key_positions = positions
+        self.visible = visible
+        if memory is not None and visible is not None:
+            source_positions = torch.arange(memory.keys[0].shape[2], device=positions.device)
+            self.source_visible = (source_positions < memory.lengths[:, None])[:, None]
+            if not stack.has_encoder:
+                self.key_positions = torch.cat([source_positions.expand(len(positions), -1), positions], 1)
+                self.visible = torch.cat([self.source_visible.expand(-1, self.shape[1], -1), visible], 2)
+
+    def _bias(self, window: int | None, dtype: torch.dtype) -> Tensor | None:
+        if self.visible is None and self.stack.distance_bias is None:
+            return None
+        if window not in self.biases:
+            rows = slice(1) if self.memory is None else slice(None)  # All sources start at position 0.
+            distance = self.key_positions[rows, None] - self.query_positions[rows, :, None]
+            visible = distance.new_ones(1, 1, 1, dtype=torch.bool) if self.visible is None else self.visible
+            self.biases[window] = self.stack.bias(distance, visible, window, dtype).transpose(0, 1)
+        return self.biases[window]
+
+    def over_self(self, depth: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        layer = self.stack.layers[depth]
+        keys, values = (part.unflatten(0, self.shape).transpose(1, 2) for part in (key, value))
+        if self.keep:
+            self.keys.append(keys)
+            self.values.append(values)
+        elif self.memory is not None and not self.stack.has_encoder:
+            keys = torch.cat([self.memory.keys[depth], keys], 2)
+            values = torch.cat([self.memory.values[depth], values], 2)
+        bias = self._bias(layer.window, query.dtype)
+        return attend(query.unflatten(0, self.shape), keys, values, bias, layer.scale)
+
+    def over_source(self, depth: int, query: Tensor) -> Tensor:
+        assert self.memory is not None
+        keys, values = self.memory.keys[depth], self.memory.values[depth]
+        bias = as_bias(self.source_visible, query.dtype)[:, None]
+        return attend(query.unflatten(0, self.shape), keys, values, bias, self.stack.layers[depth].scale)
+
+
+def _read(stack: Stack, sources: Sequence[Tokens], causal: bool, keys_only: bool) -> tuple[Tensor, Memory]:
+    device = stack.device
+    tokens = padded(sources, device)
+    lengths = torch.tensor([len(source) for source in sources], device=device)
+    order = torch.arange(tokens.shape[1], device=device)
+    visible = None
+    if causal:
+        visible = (order <= order[:, None])[None]
+    elif len(set(map(len, sources))) > 1:
+        visible = (order < lengths[:, None])[:, None]
+    positions = order.expand_as(tokens)
+    attention = _WholeAttention(stack, positions, visible, keep=keys_only)
+    states = stack.forward(tokens.flatten(), positions.flatten(), attention, keys_only)
+    return states.unflatten(0, tokens.shape), Memory(attention.keys, attention.values, lengths)
+
+
+def encode(encoder: Stack, sources: Sequence[Tokens]) -> Tensor:
+    """An encoder's states, [documents, positions, width]."""
+    return _read(encoder, sources, causal=False, keys_only=False)[0]
+
+
+def project(decoder: Stack, states: Tensor, lengths: Tensor) -> Memory:
+    """The memory that a decoder's cross-attention makes of an encoder's states."""
+    keys, values = [], []
+    for layer in decoder.layers:
+        assert layer.cross_keys is not None
+        both = layer.cross_keys.forward(states).unflatten(2, (2, -1, decoder.head_size))
+        keys.append(both[:, :, 0].transpose(1, 2))
+        values.append(both[:, :, 1].transpose(1, 2))
+    return Memory(keys, values, lengths)
+
+
+def read_prefix(stack: Stack, sources: Sequence[Tokens], causal: bool) -> Memory:
+    """The memory of a stack that reads the source itself: causally, or as a prefix-LM does."""
+    return _read(stack, sources, causal, keys_only=True)[1]
+
+
+def read_summaries(stack: Stack, memory: Memory, summaries: Sequence[Sequence[Tokens]]) -> list[list[Tensor]]:
+    """The states [tokens, width] of several summaries a document, which share its source's pass.
+
+    A summary's token attends to the source and to that summary's own past.
+    """
+    device = memory.lengths.device
+    tokens = padded([list(chain(*texts)) for texts in summaries], device)
+    steps = padded([[step for text in texts for step in range(len(text))] for texts in summaries], device)
+    order = torch.arange(tokens.shape[1], device=device)
+    visible = (order <= order[:, None]) & (order >= (order - steps)[:, :, None])
+    positions = steps if stack.has_encoder else steps + memory.lengths[:, None]
+    attention = _WholeAttention(stack, positions, visible, memory)
+    states = stack.forward(tokens.flatten(), positions.flatten(), attention).unflatten(0, tokens.shape)
+    sizes = [[len(text) for text in texts] for texts in summaries]
+    return [list(row[: sum(size)].split(size)) for row, size in zip(states, sizes, strict=True)]

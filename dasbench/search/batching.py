@@ -1,0 +1,97 @@
+"""Feeding documents through a search: longest first, refilling lanes as documents finish."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import torch
+
+from dasbench.errors import DasbenchError
+from dasbench.models.generator import Generator
+from dasbench.models.lanes import Shape
+from dasbench.models.prompting import Source
+from dasbench.progress import log
+from dasbench.records import Output
+from dasbench.search.hypotheses import Hypotheses
+from dasbench.search.rules import Rules
+
+STEPS_BETWEEN_WAITS = 8  # On a GPU, asking which lanes are done makes the host wait for the device.
+
+
+class Search(Protocol):
+    """A way to choose tokens. A lane is done when none of its hypotheses in `live` has a score."""
+
+    live: Hypotheses
+
+    def start(self, lanes: Sequence[int], sources: Sequence[Source]) -> None: ...
+
+    def step(self) -> None: ...
+
+    def take(self, lanes: Sequence[int]) -> list[list[list[int]]]: ...
+
+
+@torch.inference_mode()
+def feed(
+    generator: Generator, sources: Sequence[Source], rules: Rules, begin: Callable[[Shape], Search]
+) -> Iterator[list[Output]]:
+    """Each document's results, best first, as the documents finish. Running out of memory halves the batch."""
+    waiting = deque(sorted(sources, key=lambda source: -len(source.tokens)))
+    most_lanes = len(waiting)
+
+    def shape_for(source: Source) -> Shape:
+        return generator.shape(most_lanes, rules.beams, rules.max_tokens, len(source.tokens))
+
+    while waiting:
+        shape = shape_for(waiting[0])
+        # Documents so much shorter that twice as many would fit get a search of their own.
+        tier = deque([waiting.popleft()])
+        while waiting and shape_for(waiting[0]).lanes < 2 * shape.lanes:
+            tier.append(waiting.popleft())
+        busy: dict[int, Source] = {}
+        shape = replace(shape, lanes=min(shape.lanes, len(tier)))
+        try:
+            yield from _run(generator, begin(shape), tier, busy)
+        except (MemoryError, RuntimeError) as error:
+            if not _is_out_of_memory(error):
+                raise
+            waiting = deque(sorted([*busy.values(), *tier, *waiting], key=lambda source: -len(source.tokens)))
+            if shape.lanes == 1:
+                raise DasbenchError(
+                    f"Out of memory on document {waiting[0].document.id} alone. "
+                    "Lower `beams` or `max_source_tokens`, or choose a smaller model."
+                ) from None
+            most_lanes = shape.lanes // 2
+            log.warning(f"Out of memory: going on with {most_lanes} documents at a time.")
+
+
+def _run(generator: Generator, search: Search, waiting: deque[Source], busy: dict[int, Source]) -> Iterator[list[Output]]:
+    lanes = search.live.lanes
+    while waiting or busy:
+        free = [lane for lane in range(lanes.shape.lanes) if lane not in busy][: len(waiting)]
+        if free:
+            busy.update({lane: waiting.popleft() for lane in free})
+            search.start(free, [busy[lane] for lane in free])
+        for _ in range(STEPS_BETWEEN_WAITS if lanes.cache.fixed_shapes else 1):
+            search.step()
+        running, broken = torch.stack([(search.live.s_gen > -torch.inf).any(1), search.live.broken]).tolist()
+        if True in broken:
+            raise DasbenchError(
+                f"A score for document {busy[broken.index(True)].document.id} is not finite, or a candidate "
+                "scorer's is above 0. Check the weights and the scorer; in half precision, try --dtype float32."
+            )
+        if done := [lane for lane in busy if not running[lane]]:
+            lanes.drop(done)
+            for lane, texts in zip(done, search.take(done), strict=True):
+                source = busy.pop(lane)
+                yield [_output(generator, source, tokens) for tokens in texts or [[]]]
+
+
+def _output(generator: Generator, source: Source, tokens: list[int]) -> Output:
+    capped = bool(tokens) and tokens[-1] not in generator.format.ends
+    text = generator.text(tokens)
+    return Output(source.document.id, text, "max_tokens" if capped else "end", tuple(tokens), source.cut)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error)

@@ -1,0 +1,103 @@
+"""The live hypotheses of every lane, and the generator's next-token distribution for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dasbench.models.generator import Generator
+from dasbench.models.lanes import Lanes, Shape
+from dasbench.models.prompting import Source
+from dasbench.search.rules import Rules
+from dasbench.search.scorer import pick
+
+
+@dataclass(frozen=True)
+class Extensions:
+    """Log-probabilities of the next token, with forbidden ones at -inf and no renormalisation."""
+
+    log_p: Tensor  # [rows, vocabulary]
+    states: Tensor  # [rows, width]
+    rows: Tensor  # [rows]: each row's place among lanes × beams
+
+    def spread(self, by_row: Tensor, shape: torch.Size, fill: float) -> Tensor:
+        """`by_row` [rows, ...] as [lanes, beams, ...], with `fill` for the beams that have no row."""
+        table = by_row.new_full((shape.numel(), *by_row.shape[1:]), fill)
+        return table.index_copy_(0, self.rows, by_row).unflatten(0, shape)
+
+
+class Hypotheses:
+    def __init__(self, generator: Generator, shape: Shape, rules: Rules) -> None:
+        self.generator, self.rules = generator, rules
+        self.lanes = Lanes(generator.network.decoder, shape, shape.beams)
+        device, size = generator.device, (shape.lanes, shape.beams)
+        self.s_gen = torch.full(size, -torch.inf, device=device)
+        self.tokens = torch.full((*size, shape.max_tokens), -1, device=device)
+        self.last = torch.zeros(size, dtype=torch.long, device=device)
+        self.parents = torch.zeros_like(self.last)
+        self.broken = torch.zeros(shape.lanes, dtype=torch.bool, device=device)
+        self.ends = torch.tensor(generator.format.ends, device=device)
+
+    @property
+    def steps(self) -> Tensor:
+        return self.lanes.steps
+
+    def start(self, lanes: Sequence[int], sources: Sequence[Source], live: int) -> None:
+        """Put documents into free lanes, each with `live` empty hypotheses."""
+        for group in self.generator.groups(sources):
+            self.lanes.start(lanes[group], self.generator.remember(sources[group]))
+        starts = [[self.generator.start_token(source)] for source in sources]
+        index = self.last.new_tensor(lanes)
+        self.last[index] = self.last.new_tensor(starts)
+        self.tokens[index] = -1
+        self.s_gen[index, :live] = 0
+
+    def extend(self) -> Extensions:
+        live = self.s_gen > -torch.inf
+        states, rows = self.lanes.extend(self.parents, self.last, live)
+        log_p = self.generator.network.vocabulary.forward(states).float()
+        extensions = Extensions(torch.log_softmax(log_p, 1, out=log_p), states, rows)
+        self.broken |= (extensions.spread(log_p[:, 0].isnan(), live.shape, False) & live).any(1)
+        self._forbid(log_p, rows)
+        return extensions
+
+    def grown(self, parents: Tensor, tokens: Tensor) -> Tensor:
+        """The texts [lanes, n, max_tokens] that `tokens` make of the beams `parents`."""
+        place = self.steps[:, None, None].expand(-1, tokens.shape[1], 1)
+        return pick(self.tokens, parents).scatter_(2, place, tokens[:, :, None])
+
+    def keep(self, parents: Tensor, tokens: Tensor, s_gen: Tensor) -> None:
+        self.tokens = self.grown(parents, tokens)
+        self.parents, self.last, self.s_gen = parents, tokens, s_gen
+        self.lanes.keep()
+
+    def _forbid(self, log_p: Tensor, rows: Tensor) -> None:
+        rules, steps = self.rules, self.steps[rows // self.rules.beams]
+        if 0 < rules.block_ngram < self.lanes.horizon:
+            history = self.tokens.flatten(0, 1)[rows, : self.lanes.horizon]
+            _block_repeats(log_p, history, steps, rules.block_ngram)
+        if rules.min_tokens:
+            ending = log_p[:, self.ends]
+            log_p[:, self.ends] = -torch.inf
+            early = steps < rules.min_tokens
+            if log_p.shape[1] <= rules.max_tokens + len(self.ends):  # Blocking may have left nothing else.
+                early &= log_p.amax(1) > -torch.inf
+            log_p[:, self.ends] = ending.masked_fill_(early[:, None], -torch.inf)
+        forced = self.generator.format.forced_first
+        if forced is not None and self.lanes.clock in self.lanes.started.values():
+            _force(log_p, steps == 0, forced)
+
+
+def _force(log_p: Tensor, where: Tensor, token: int) -> None:
+    log_p.masked_fill_(where[:, None], -torch.inf)
+    log_p[:, token].masked_fill_(where, 0)
+
+
+def _block_repeats(log_p: Tensor, history: Tensor, steps: Tensor, size: int) -> None:
+    """Forbid each token that would end an n-gram which `history` [rows, longest], padded with -1, has."""
+    ngrams = history.unfold(1, size, 1)  # [rows, starts, size]
+    back = torch.arange(1 - size, 0, device=steps.device)
+    recent = history.gather(1, (steps[:, None] + back).clamp_(min=0))
+    repeats = (ngrams[..., :-1] == recent[:, None]).all(2) & (ngrams[..., -1] >= 0)
+    log_p.scatter_add_(1, ngrams[..., -1].clamp(min=0), torch.where(repeats, -torch.inf, 0.0))
