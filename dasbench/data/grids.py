@@ -41,7 +41,10 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Record]:
     """The rows of the one sheet that has the columns."""
     try:
         with open_bytes(path) as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = {name: _sheet_lines(book.get_sheet_by_name(name)) for name in book.sheet_names}
+            sheets = {
+                name: _sheet_lines(book.get_sheet_by_name(name, load_merged_cells=False))
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise DasbenchError(
             f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx."
@@ -56,7 +59,7 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Record]:
 
 
 def _sheet_lines(sheet: CalamineSheet) -> list[Line]:
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows: Sequence[Sequence[object]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     return [(number, cells) for number, cells in enumerate(rows, 1) if _filled(cells)]
 
 
@@ -111,11 +114,22 @@ def _under_header(path: Path, lines: Iterator[Line], columns: Columns, ragged: b
     index = _best_header(top, columns)[1]
     header_line, header = top[index][0], _names(top[index][1])
     references = columns.locate(header, place(path, header_line)).get("reference", ())
+    # A title is narrower than the table, though a comma in it may make it look like one short row.
+    wide = [line for line, cells in top[:index] if sum(map(bool, _names(cells))) >= max(2, len(header))]
+    if len(wide) * len(header) > len(columns.required):
+        raise fault(
+            path,
+            wide[0],
+            f"this looks like a row of the table, yet the column names seem to be on line {header_line}. "
+            "Put the header first, or name its columns with --columns.",
+        )
     if index:
         log.info(f"{path}: the header is on line {header_line}; what stands above it is not read.")
     for line, cells in chain(top[index + 1 :], lines):
         if (len(cells) < len(header) and not ragged) or _filled(cells[len(header) :]):
-            raise fault(path, line, f"there are {len(cells)} cells under {len(header)} columns. {_QUOTING}")
+            raise fault(
+                path, line, f"the header has {len(header)} cells and this row {len(cells)}. {_QUOTING}"
+            )
         if all(str(cell).strip("\ufeff ") == name for cell, name in zip(cells, header, strict=False)):
             raise fault(
                 path, line, "the header occurs again, as in files joined end to end. Remove this one."

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 from huggingface_hub import HfApi, constants, hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, RevisionNotFoundError
-from huggingface_hub.utils import httpx
+from huggingface_hub.utils import httpx  # type: ignore[attr-defined]  # the client that the library uses
 
 from dasbench.errors import DasbenchError
 from dasbench.progress import log
