@@ -48,7 +48,7 @@ def _scores(*, references: Sequence[Text], outputs: Sequence[Text]) -> Iterator[
     lengths = np.array([list(map(len, ours)), list(map(len, theirs))])
     words, word_pairs = lengths.sum(axis=0), np.maximum(lengths - 1, 0).sum(axis=0)
     f1 = 200 * np.array(hits) / np.maximum([words, word_pairs, words, words], 1)
-    return iter(f1.T.tolist())
+    yield from f1.T.tolist()
 
 
 def _union(reference: Text, output: Text) -> Ids:

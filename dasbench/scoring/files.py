@@ -29,12 +29,10 @@ def score(
     if file is not None:
         if outputs or references or sources:
             raise DasbenchError("Give either one file, or --outputs with --references, and not both.")
-        return scorer.score(read_predictions(Path(file), columns, encoding))
+        return scorer.score(read_predictions(file, columns, encoding), keep=False)
     if not (outputs and references):
         raise DasbenchError("Give a file to score, or the line-aligned files --outputs and --references.")
     if columns:
         raise DasbenchError("Line-aligned files have no columns. Leave out --columns.")
     paths = [references] if isinstance(references, str | Path) else references
-    return scorer.score(
-        read_aligned(Path(outputs), [*map(Path, paths)], Path(sources) if sources else None, encoding)
-    )
+    return scorer.score(read_aligned(outputs, paths, sources, encoding), keep=False)

@@ -1,13 +1,14 @@
 """From predictions to the pairs that metrics read, with references and sources kept between systems."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from dasbench.plugins.metric import Pair
 from dasbench.records import Prediction
 from dasbench.text.prepared import Text
 from dasbench.text.tokenizers import Tokenizer
 
-BATCH = 128
+BATCH_CHARACTERS = 500_000
+BATCH_DOCUMENTS = 1024
 CHARACTERS_KEPT = 64_000_000
 OVERHEAD_CHARACTERS = 2_000
 """What a reference costs beyond its own length, in the room that a source's characters take."""
@@ -26,20 +27,24 @@ class PairMaker:
         self._budget = characters
         self._kept: dict[Key, Prepared] = {}
 
-    def batches(self, predictions: Sequence[Prediction], tokenizer: Tokenizer) -> Iterator[list[Pair]]:
+    def batches(self, predictions: Iterable[Prediction], tokenizer: Tokenizer) -> Iterator[list[Pair]]:
         earlier, self._kept = self._kept, {}
         room = self._budget
-        for start in range(0, len(predictions), BATCH):
-            batch = []
-            for row in predictions[start : start + BATCH]:
-                key = (tokenizer.name, row.source, tuple(row.references))
-                prepared = self._kept.get(key) or earlier.pop(key, None) or _prepare(row, tokenizer)
-                room -= len(row.source or "") + sum(
-                    len(text) + OVERHEAD_CHARACTERS for text in row.references
-                )
-                if room >= 0:
-                    self._kept[key] = prepared
-                batch.append(Pair(Text(row.output, tokenizer), *prepared))
+        batch: list[Pair] = []
+        characters = 0
+        for row in predictions:
+            size = len(row.source or "") + sum(map(len, row.references))
+            key = (tokenizer.name, row.source, tuple(row.references))
+            prepared = self._kept.get(key) or earlier.pop(key, None) or _prepare(row, tokenizer)
+            room -= size + OVERHEAD_CHARACTERS * len(row.references)
+            if room >= 0:
+                self._kept[key] = prepared
+            batch.append(Pair(Text(row.output, tokenizer), *prepared))
+            characters += size + len(row.output)
+            if characters >= BATCH_CHARACTERS or len(batch) == BATCH_DOCUMENTS:
+                yield batch
+                batch, characters = [], 0
+        if batch:
             yield batch
 
 

@@ -1,6 +1,6 @@
 """From predictions to scores."""
 
-import math
+import gc
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ from dasbench.plugins.metric import HUMAN, Metric
 from dasbench.plugins.registry import code_fingerprint
 from dasbench.progress import track
 from dasbench.records import Prediction
-from dasbench.scoring.pairs import BATCH, PairMaker
+from dasbench.scoring.pairs import PairMaker
 from dasbench.scoring.remarks import in_order, name_documents, remarks
 from dasbench.scoring.scores import Fingerprints, Scores, Statistics
 from dasbench.scoring.selection import DEFAULT_METRICS, select_metrics
@@ -67,18 +67,16 @@ class Scorer:
 
     def check(self) -> None:
         """Run every metric on a dummy pair, so that a broken one fails before any long work."""
-        self._score([_DUMMY], PairMaker())
+        self.score([_DUMMY], keep=False)
 
-    def score(self, predictions: Sequence[Prediction]) -> Scores:
-        return self._score(predictions, self._pairs)
-
-    def _score(self, predictions: Sequence[Prediction], pairs: PairMaker) -> Scores:
+    def score(self, predictions: Sequence[Prediction], *, keep: bool = True) -> Scores:
+        """`keep` holds on to the prepared references and sources, for the next system."""
         started = time.perf_counter()
         rows = in_order(predictions)
         references = (reference for row in rows for reference in row.references)
         tokenizer = TOKENIZERS.get(self._tokenizer) or tokenizer_for(references)
         metrics, notes = self._usable(rows)
-        statistics = _count(metrics, rows, pairs, tokenizer)
+        statistics = _count(metrics, rows, self._pairs if keep else PairMaker(0), tokenizer)
         values, human = _estimate(metrics, statistics)
         definitions = [f"{name}:{part.signature}" for name, part in statistics.items()]
         return Scores(
@@ -112,17 +110,32 @@ class Scorer:
         return usable, [f"Left out for lack of a source{where}: {', '.join(unusable)}."]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Full collections would walk every prepared text again and again. One young pass a batch is enough."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def _count(
     metrics: Mapping[str, Metric], rows: Sequence[Prediction], pairs: PairMaker, tokenizer: Tokenizer
 ) -> dict[str, Statistics]:
     parts: dict[str, list[Array]] = {name: [] for name in metrics}
-    for batch in track(pairs.batches(rows, tokenizer), "Scoring batches", math.ceil(len(rows) / BATCH)):
+    for batch in pairs.batches(track(rows, "Scoring", len(rows)), tokenizer):
         for name, metric in metrics.items():
             with _blaming(name):
                 part = np.array(metric.statistics(batch), dtype=np.float64)
                 if part.ndim != 2 or len(part) != len(batch):
                     raise ValueError("`statistics` must give one row of numbers for each pair")
                 parts[name].append(part)
+        batch.clear()
+        gc.collect(0)
 
     statistics = {}
     for name, metric in metrics.items():

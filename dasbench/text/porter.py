@@ -2,37 +2,49 @@
 
 import builtins
 import importlib.util
+from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Protocol
+from typing import Any
 
 from dasbench.text.vocabulary import WORDS_REMEMBERED
 
-_ENDINGS = ("s", "e", "y", "i", "l", "ed", "ing", "er", "ator", "ion", "ism", "ic", "nt", "ou")
-"""Every suffix that one of Porter's rules changes ends in one of these."""
-
-
-class Stemmer(Protocol):
-    def stem(self, word: str) -> str: ...
+_ENDINGS = {
+    "_step1a": ("s",),
+    "_step1b": ("ed", "ing"),
+    "_step1c": ("y",),
+    "_step2": ("tional", "i", "izer", "ation", "ator", "alism", "ness"),
+    "_step3": ("icate", "ative", "alize", "iciti", "ical", "ful", "ness"),
+    "_step4": ("al", "nce", "er", "ic", "ble", "nt", "ion", "ou", "ism", "ate", "iti", "ous", "ive", "ize"),
+    "_step5a": ("e",),
+    "_step5b": ("ll",),
+}
+"""A step leaves alone any word with none of its endings, which NLTK is slow to find out rule by rule."""
+_ANY_ENDING = tuple(ending for endings in _ENDINGS.values() for ending in endings)
 
 
 @lru_cache(WORDS_REMEMBERED)
 def stem(word: str) -> str:
     """The stem of a lower-case word."""
-    return _stemmer().stem(word) if word.endswith(_ENDINGS) else word
+    return _stemmer()(word) if word.endswith(_ANY_ENDING) else word
 
 
 @cache
-def _stemmer() -> Stemmer:
-    stemmer: Stemmer
+def _stemmer() -> Callable[[str], str]:
     try:
         stemmer = _run_porter_alone()["PorterStemmer"]()
-    except (ImportError, OSError):  # An NLTK laid out otherwise: the same stems, a slower start.
+        for name, endings in _ENDINGS.items():
+            setattr(stemmer, name, _only_for(endings, getattr(stemmer, name)))
+    except (ImportError, OSError, AttributeError):  # An NLTK laid out otherwise: the same stems, slower.
         from nltk.stem.porter import PorterStemmer
 
         stemmer = PorterStemmer()
-    return stemmer
+    return stemmer.stem  # type: ignore[no-any-return]
+
+
+def _only_for(endings: tuple[str, ...], step: Callable[[str], str]) -> Callable[[str], str]:
+    return lambda word: step(word) if word.endswith(endings) else word
 
 
 def _run_porter_alone() -> dict[str, Any]:

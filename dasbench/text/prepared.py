@@ -28,12 +28,15 @@ class Text:
 
     @cached_property
     def token_ids(self) -> Ids:
-        return self.tokenizer.tokens.encode(self.text)
+        return self.tokenizer.vocabulary.tokens(self.text)
 
     @cached_property
     def sentence_stem_ids(self) -> tuple[Ids, ...]:
         """ROUGE's tokens, sentence by sentence: lower-case, stemmed, without punctuation."""
-        return tuple(map(self.tokenizer.stems.encode, self.sentences))
+        sentences = [self.tokenizer.vocabulary.tokens_and_stems(sentence) for sentence in self.sentences]
+        if "\n" in self.text.strip() or len(sentences) == 1:  # The splitter may also cut inside a token.
+            self.token_ids = array("I", b"".join([tokens for tokens, _ in sentences]))
+        return tuple([stems for _, stems in sentences])
 
     @property
     def stem_ids(self) -> Ids:

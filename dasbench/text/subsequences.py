@@ -24,22 +24,25 @@ def union_lcs(reference: Sequence[int], candidates: Sequence[Sequence[int]]) -> 
         for match in map(places.get, candidate):
             if match:
                 carried = flat & match
-                flat = (flat + carried) | (flat - carried)
-                columns.append((match, match | ~flat))
+                flat = (flat + carried) | (flat ^ carried)
+                columns.append((match, ~flat))
             elif previous:  # A run of tokens that the reference lacks acts as one column.
                 columns.append((0, ~flat))
             previous = match
 
         # Walk back as rouge-score does: up a column until a match, or until going on would cost a token.
         rows = everywhere
-        for match, stops in reversed(columns):
-            rows = (1 << (stops & rows).bit_length()) - 1
-            if not rows:
+        for match, growth in reversed(columns):
+            grows = (rows & growth).bit_length()
+            if not grows:
                 break
-            taken = match & (rows ^ rows >> 1)
-            if taken:
+            match &= rows
+            if match >> grows - 1:
+                taken = 1 << match.bit_length() - 1
                 union |= taken
-                rows >>= 1
+                rows = taken - 1
+            else:
+                rows = (1 << grows) - 1
 
     tokens = []
     while union:

@@ -17,6 +17,7 @@ Tokens = tuple[str, ...]
 UNICODE_FROM_SHARE = 0.1
 """The Unicode tokenizer takes over once rouge-score's would discard this share of the letters."""
 
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 _UNICODE_TOKEN = rf"(?V1){_UNSPACED}\p{{M}}*|(?:[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]|(?<=\d)[.,](?=\d))+|\X"
@@ -24,13 +25,12 @@ _UNICODE_TOKEN = rf"(?V1){_UNSPACED}\p{{M}}*|(?:[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSP
 
 @dataclass(frozen=True, eq=False)
 class Tokenizer:
-    """`cut` gives the tokens of one lower-case word. `tokens` numbers those, and `stems` ROUGE's."""
+    """`cut` gives the tokens of one lower-case word."""
 
     name: str
     normalise: Callable[[str], str]
     cut: Callable[[str], Tokens]
-    tokens: Vocabulary
-    stems: Vocabulary
+    vocabulary: Vocabulary
 
 
 @cache
@@ -81,19 +81,18 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-STANDARD = Tokenizer("13a", str, _standard_tokens, Vocabulary(_standard_tokens), Vocabulary(_standard_stems))
-UNICODE = Tokenizer(
-    "unicode", _composed, _unicode_tokens, Vocabulary(_unicode_tokens), Vocabulary(_unicode_stems)
-)
+STANDARD = Tokenizer("13a", str, _standard_tokens, Vocabulary(_standard_tokens, _standard_stems))
+UNICODE = Tokenizer("unicode", _composed, _unicode_tokens, Vocabulary(_unicode_tokens, _unicode_stems))
 TOKENIZERS = {tokenizer.name: tokenizer for tokenizer in (STANDARD, UNICODE)}
 
 
 def discarded_share(texts: Iterable[str]) -> float:
     """The share of the letters and combining marks in `texts` that rouge-score's tokenizer throws away."""
-    text = _composed(" ".join(texts))
+    text = " ".join(texts)
     if text.isascii():
         return 0.0
-    others = "".join(re.findall(r"[^\x00-\x7f]+", text))
+    text = _composed(text)
+    others = "".join(_NOT_ASCII.findall(text))
     lost = sum(unicodedata.category(character)[0] in "LM" for character in others)
     kept = len(text.encode("ascii", "ignore").translate(None, _NOT_LETTERS))
     return lost / max(lost + kept, 1)
