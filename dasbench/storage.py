@@ -1,15 +1,20 @@
-"""Where the cache lives, how its keys are made, and how a file is replaced without risk."""
+"""Files on disk: where the cache lives, how keys are made, and how writing stays safe."""
 
 import hashlib
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
+from dasbench.errors import DasbenchError
+from dasbench.progress import log
 
 
 def cache_dir() -> Path:
+    import platformdirs
+
     return Path(os.environ.get("DASBENCH_CACHE") or platformdirs.user_cache_path("dasbench"))
 
 
@@ -35,3 +40,27 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_version(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise DasbenchError(
+            f"{path} has format version {found}, and this release reads up to {known}. Upgrade dasbench."
+        )
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold the lock on `path`, waiting for any other process that has it. A killed process lets go."""
+    import filelock
+
+    lock = filelock.FileLock(path.parent / ".locks" / f"{path.name}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        log.info(f"Another run is working on {path}. Waiting for it.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

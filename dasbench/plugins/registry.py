@@ -1,5 +1,6 @@
 """Finding plug-ins by name. Nothing is imported until it is asked for."""
 
+import dataclasses
 import importlib.util
 import inspect
 import sys
@@ -39,7 +40,7 @@ class Registry(Generic[Contract]):
 
     def load(self, name: str) -> type[Contract]:
         if name in self.registered:
-            return self.registered[name]
+            return self.checked(name, self.registered[name])
         points = {point.value: point for point in _installed(self.group).select(name=name)}
         if not points:
             raise unknown(self.kind, name, self.names())
@@ -58,6 +59,14 @@ class Registry(Generic[Contract]):
             raise DasbenchError(
                 f"The {self.kind} '{name}' ({where}) must subclass dasbench.{self.contract.__name__}."
             )
+        return self.checked(name, plugin)
+
+    def checked(self, name: str, plugin: type[Contract]) -> type[Contract]:
+        if missing := sorted(getattr(plugin, "__abstractmethods__", ())):
+            raise DasbenchError(f"The {self.kind} '{name}' must define {', '.join(missing)}.")
+        for field in dataclasses.fields(plugin):
+            if field.default is field.default_factory:
+                raise DasbenchError(f"The setting '{field.name}' of the {self.kind} '{name}' needs a default.")
         return plugin
 
 

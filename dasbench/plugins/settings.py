@@ -15,11 +15,11 @@ def setting(default: Value, description: str, **bounds: float) -> Value:
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-class Plugin:
-    """The base of decoders, tasks and metrics. Every subclass becomes a frozen dataclass."""
+class Configurable:
+    """Every subclass becomes a frozen dataclass that can be built from a user's values."""
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
-    __pydantic_config__: ClassVar[dict[str, bool]] = {"allow_inf_nan": False}
+    __pydantic_config__: ClassVar[dict[str, bool]] = {"allow_inf_nan": False, "coerce_numbers_to_str": True}
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
@@ -30,7 +30,7 @@ class Plugin:
 
     @classmethod
     def configure(cls, values: Mapping[str, object]) -> Self:
-        """Build the plug-in from a user's values, which may be strings, checking names and ranges."""
+        """Build one from a user's values, which may be strings, checking names and ranges."""
         if not values:
             return cls()
         for key in values:
@@ -39,12 +39,18 @@ class Plugin:
 
         import pydantic
 
+        optional = {field.name for field in dataclasses.fields(cls) if field.default is None}
+        values = {k: None if k in optional and v in ("none", "auto") else v for k, v in values.items()}
         try:
-            return pydantic.TypeAdapter(cls).validate_python(dict(values))
+            return pydantic.TypeAdapter(cls).validate_python(values)
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
             where = f"{problem['loc'][0]}={problem['input']}" if problem["loc"] else cls.__name__
             raise DasbenchError(f"Bad setting {where}: {problem['msg']}.") from None
+
+
+class Plugin(Configurable):
+    """The base of decoders, tasks and metrics."""
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.setting_names()}

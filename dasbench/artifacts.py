@@ -1,0 +1,68 @@
+"""What a decoder learns from training data: a few files, which can be cached, sent to workers or published."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dasbench.errors import DasbenchError
+from dasbench.storage import check_version, fingerprint, write_atomically
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Artifact:
+    files: Mapping[str, bytes] = field(repr=False)
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values that a run records and its table may show, such as the kind of discriminator."""
+    notes: tuple[str, ...] = ()
+    """What the user must be told."""
+    trained_on: frozenset[str] = field(default=frozenset(), repr=False)
+    """The `source_hash` of each document trained or tuned on. A run refuses to evaluate those."""
+    seconds: float = 0.0
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        return {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.checksums)
+
+    def save(self, folder: str | Path) -> None:
+        """The manifest comes last, so that a folder without one is known to be unfinished."""
+        for name, content in self.files.items():
+            write_atomically(Path(folder, name), content)
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "files": self.checksums,
+            "facts": self.facts,
+            "notes": self.notes,
+            "seconds": self.seconds,
+            "trained_on": sorted(self.trained_on),
+        }
+        write_atomically(Path(folder, MANIFEST), json.dumps(manifest, indent=1) + "\n")
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Artifact":
+        path = Path(folder, MANIFEST).expanduser()
+        try:
+            manifest = json.loads(path.read_bytes())
+            check_version(path, manifest["format_version"], FORMAT_VERSION)
+            artifact = cls(
+                {name: path.with_name(name).read_bytes() for name in manifest["files"]},
+                manifest["facts"],
+                tuple(manifest["notes"]),
+                frozenset(manifest["trained_on"]),
+                manifest["seconds"],
+            )
+            if artifact.checksums != manifest["files"]:
+                raise ValueError("a file does not match its checksum")
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise DasbenchError(f"The checkpoint in {folder} is missing or damaged ({error}). Train it again.") from error
+        return artifact

@@ -1,0 +1,31 @@
+"""The command that scores outputs made elsewhere."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+import dasbench
+from dasbench.cli.flags import Json, flag, takes
+from dasbench.cli.printing import print_json, show
+
+
+@takes("metrics", "settings", "columns", "encoding", "plugins")
+def score(
+    file: Annotated[Path | None, Argument(help="A table with `output`, `reference` and, for novelty, `source`.")] = None,
+    outputs: Annotated[Path | None, flag("FILE", "In place of FILE: the outputs, one a line.")] = None,
+    references: Annotated[list[Path] | None, flag("FILE", "Their references, one a line; may be repeated.")] = None,
+    sources: Annotated[Path | None, flag("FILE", "Their sources, one a line.")] = None,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Score outputs that were made elsewhere."""
+    for path in options.pop("plugins") or ():
+        dasbench.load_plugin_file(path)
+    scores = dasbench.score(file, outputs=outputs, references=references, sources=sources, **options)
+    if json:
+        print_json(scores.to_json())
+    else:
+        from dasbench.scoring.table import scores_table
+
+        show(scores_table({Path(file or outputs or "").name: scores}))

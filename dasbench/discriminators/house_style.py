@@ -1,0 +1,70 @@
+"""Rewriting human summaries in the generator's typography, so that none is known by its spaces or capitals."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from dasbench.models.generator import Generator
+from dasbench.models.prompting import Reader
+from dasbench.records import Output
+
+_STOP = re.compile(r"(?<=[^\s.])( ?)\.(?=\n|$| [^.])")
+_SENTENCE_START = re.compile(r"(?:^|(?<=[.!?] )|(?<=\n))(?!I\b)[^\W\d_](?![A-Z.])")
+_CLOSED = re.compile(r"""[.!?…。！？]["'”’)]*$""")
+_INITIAL = re.compile(r"(?:\b\w|\b(?:Mrs?|Ms|Dr|St|Jr|vs))$")
+HABIT = 0.8
+
+
+def _share(cases: Iterable[bool]) -> float:
+    seen = list(cases)
+    return sum(seen) / len(seen) if seen else 0.0
+
+
+@dataclass(frozen=True)
+class HouseStyle:
+    """The habits of a generator, as seen in its own summaries."""
+
+    newlines: bool
+    spaced_stops: bool
+    closes: bool
+    capitals: bool
+    leading_space: bool
+    end: int
+
+    @classmethod
+    def of(cls, generator: Generator, outputs: Sequence[Output]) -> Self:
+        texts = [output.text for output in outputs]
+        ended = [output for output in outputs if output.ended == "end" and output.text]
+        ends = [output.tokens[-1] for output in ended] or generator.format.ends[:1]
+        decode = generator.tokenizer.decode
+        return cls(
+            newlines=_share("\n" in text for text in texts) > 1 - HABIT,
+            spaced_stops=_share(bool(stop[1]) for text in texts for stop in _STOP.finditer(text)) > 0.5,
+            closes=_share(bool(_CLOSED.search(output.text)) for output in ended) > HABIT,
+            capitals=_share(start[0].isupper() for text in texts for start in _SENTENCE_START.finditer(text)) > 0.5,
+            leading_space=_share(decode(list(o.tokens), skip_special_tokens=True)[:1] == " " for o in outputs) > 0.5,
+            end=max(ends, key=ends.count),
+        )
+
+    def rewrite(self, text: str) -> str:
+        lines = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
+        if self.closes:
+            lines = [line if _CLOSED.search(line) else f"{line}." for line in lines]
+        text = ("\n" if self.newlines else " ").join(lines)
+        text = text.translate(str.maketrans("‘’“”", "''\"\""))
+
+        def stop(found: re.Match[str]) -> str:
+            abbreviation = _INITIAL.search(found.string, max(found.start() - 4, 0), found.start())
+            return " ." if self.spaced_stops and (found[1] or not abbreviation) else "."
+
+        recase = str.upper if self.capitals else str.lower
+        return _SENTENCE_START.sub(lambda start: recase(start[0]), _STOP.sub(stop, text))
+
+    def tokens(self, generator: Generator, reader: Reader, text: str, max_tokens: int) -> tuple[int, ...]:
+        """`text` as the generator would have written it, end token included, cut at `max_tokens`."""
+        tokenizer = generator.tokenizer
+        text = " " * self.leading_space + reader.plain(self.rewrite(text))
+        body = tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        first = [] if generator.format.forced_first is None else [generator.format.forced_first]
+        return (*first, *(token for token in body if token != tokenizer.unk_token_id), self.end)[:max_tokens]

@@ -1,0 +1,146 @@
+"""Following a summary's words, token by token: which n-grams are copied, and which are repeated.
+
+The metrics count words, and a generator writes pieces of them. A word's key is the sum of a random number
+for each lower-cased letter, so it is the same however the word was cut into tokens.
+"""
+
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dasbench.search.scorer import pick
+
+ORDERS = 3
+SHIFT = 1_000_003  # Multiplies the keys of earlier words, so that word order matters.
+SOURCE_TOKENS = 4096
+NO_KEY = 2**31 - 1
+_WORD_CHARACTER = re.compile(r"[\w'’\-\ufffd](?<![\u2e80-\ud7ff])")
+
+
+class Spelling(nn.Module):
+    """What each of the generator's tokens adds to a text."""
+
+    key: Tensor
+    blank: Tensor
+    joins_left: Tensor
+    joins_right: Tensor
+
+    def __init__(self, vocabulary: int) -> None:
+        super().__init__()
+        self.register_buffer("key", torch.zeros(vocabulary, dtype=torch.int32, device="cpu"))
+        for name in ("blank", "joins_left", "joins_right"):
+            self.register_buffer(name, torch.zeros(vocabulary, dtype=torch.bool, device="cpu"))
+
+    def learn(self, pieces: Sequence[str]) -> None:
+        letters = {c: zlib.crc32(c.encode()) ** 2 >> 16 for c in set("".join(pieces).lower())}
+        keys = [sum(letters.get(c, 0) for c in piece.strip().lower()) % 2**32 for piece in pieces]
+        self.key = self.key.new_tensor(keys, dtype=torch.long).int()
+        self.blank = self.blank.new_tensor([not piece.strip() for piece in pieces])
+        self.joins_left = self.blank.new_tensor([bool(_WORD_CHARACTER.match(piece)) for piece in pieces])
+        self.joins_right = self.blank.new_tensor([bool(_WORD_CHARACTER.match(piece[-1:])) for piece in pieces])
+
+
+def token_pieces(tokenizer: Any, vocabulary: int) -> list[str]:
+    """Each token's text as it reads in the middle of a summary, with its leading space."""
+    anchor = tokenizer.encode("the", add_special_tokens=False)
+    options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+    known = min(len(tokenizer), vocabulary)
+    texts = tokenizer.batch_decode([[*anchor, token] for token in range(known)], **options)
+    skip = len(tokenizer.decode(anchor, **options))
+    return [text[skip:] for text in texts] + [""] * (vocabulary - known)
+
+
+@dataclass(frozen=True)
+class SourceWords:
+    """For each source, the sorted keys of its n-grams, words in the making included."""
+
+    keys: Tensor  # [sources, capacity]
+    places: Tensor  # [sources, capacity]: where in the source each is, from 0 to 1
+
+    @classmethod
+    def of(cls, spelling: Spelling, sources: Sequence[Sequence[int]], capacity: int | None = None) -> Self:
+        capacity = capacity or ORDERS * min(max(map(len, sources)), SOURCE_TOKENS) + 1
+        keys = spelling.key.new_full((len(sources), capacity), NO_KEY)
+        places = torch.zeros_like(keys, dtype=torch.float32)
+        for row, source in enumerate(sources):
+            found = _ngram_keys(spelling, keys.new_tensor(source[:SOURCE_TOKENS], dtype=torch.long))
+            keys[row, : found.numel()], order = found.flatten().sort(stable=True)
+            places[row, : found.numel()] = order / found.numel()
+        return cls(keys, places)
+
+
+def _ngram_keys(spelling: Spelling, tokens: Tensor) -> Tensor:
+    """[tokens, ORDERS]: what `Words.after` would find at each token, computed for all at once."""
+    joined = spelling.joins_left[tokens] & functional.pad(spelling.joins_right[tokens[:-1]], (1, 0))
+    word = (~joined & ~spelling.blank[tokens]).cumsum(0) + ORDERS
+    own = spelling.key[tokens].long()
+    words = own.new_zeros(len(tokens) + ORDERS + 1).index_add_(0, word, own)
+    keys = [own.cumsum(0) - words.cumsum(0)[word - 1]]
+    for order in range(1, ORDERS):
+        keys.append(keys[-1] + words[word - order] * SHIFT**order)
+    return torch.stack(keys, 1).int().masked_fill_(spelling.blank[tokens, None], NO_KEY)
+
+
+@dataclass(frozen=True)
+class Words:
+    """The words of [sources, n] summaries so far. The last word counts as it stands, and may yet grow."""
+
+    count: Tensor
+    keys: Tensor  # [..., ORDERS]: the n-grams that end in the last word
+    unfinished: Tensor
+    history: Tensor  # [..., ORDERS, words]: the same for every earlier word
+    last: Tensor  # [..., 2 × ORDERS]: what the last word adds to the novel, then to the repeated n-grams
+    totals: Tensor  # [..., 2 × ORDERS]
+    salience: Tensor  # [..., 3]: the last word's log count in the source, and its first and last place
+
+    @classmethod
+    def none(cls, shape: tuple[int, int], max_tokens: int, device: torch.device) -> Self:
+        def zeros(*more: int, dtype: torch.dtype = torch.float32) -> Tensor:
+            return torch.zeros(*shape, *more, dtype=dtype, device=device)
+
+        return cls(
+            count=zeros(dtype=torch.long),
+            keys=zeros(ORDERS, dtype=torch.int32),
+            unfinished=zeros(dtype=torch.bool),
+            history=zeros(ORDERS, max_tokens + 1, dtype=torch.int32),
+            last=zeros(2 * ORDERS),
+            totals=zeros(2 * ORDERS),
+            salience=zeros(3),
+        )
+
+    def pick(self, index: Tensor) -> Self:
+        return type(self)(*(pick(getattr(self, field.name), index) for field in fields(self)))
+
+    def clear(self, lanes: Tensor) -> None:
+        for field in fields(self):
+            getattr(self, field.name)[lanes] = 0
+
+    def after(self, tokens: Tensor, spelling: Spelling, source: SourceWords, longest: int) -> Self:
+        """The words once `tokens` are added. It takes over this object's `history`."""
+        starts = ~(spelling.blank[tokens] | (spelling.joins_left[tokens] & self.unfinished))
+        place = self.count[..., None, None].expand(-1, -1, ORDERS, 1)
+        self.history.scatter_(3, place, (self.keys * starts[..., None])[..., None])
+        count = self.count + starts
+        shifted = functional.pad(self.keys[..., :-1] * SHIFT, (1, 0))
+        keys = torch.where(starts[..., None], shifted, self.keys) + spelling.key[tokens][..., None]
+
+        first = torch.searchsorted(source.keys, keys.flatten(1)).view_as(keys)
+        beyond = torch.searchsorted(source.keys, keys.flatten(1), right=True).view_as(keys)
+        in_source = beyond - first
+        earlier = (self.history[..., : longest + 1] == keys[..., None]).sum(3, dtype=torch.int32)
+        exists = count[..., None] > torch.arange(ORDERS, device=count.device)
+        # As in the metric, an n-gram's second occurrence makes its first a repeat too.
+        repeats = (earlier > 0).float() + (earlier == 1)
+        last = torch.cat([(in_source == 0) & exists, repeats * exists], 2)
+        totals = self.totals + last - self.last * ~starts[..., None]
+
+        ends = torch.stack([first[..., 0], beyond[..., 0] - 1], 2).clamp_(0, source.keys.shape[1] - 1)
+        places = source.places.gather(1, ends.flatten(1)).view_as(ends) * (in_source[..., :1] > 0)
+        salience = torch.cat([in_source[..., :1].log1p(), places], 2)
+        return type(self)(count, keys, spelling.joins_right[tokens], self.history, last, totals, salience)

@@ -1,0 +1,56 @@
+"""`dasbench list`: every plug-in of a kind, with its settings and their defaults."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Literal, get_args, get_origin
+
+from dasbench.errors import DasbenchError, unknown
+from dasbench.plugins.decoder import DECODERS
+from dasbench.plugins.metric import METRICS
+from dasbench.plugins.registry import Registry
+from dasbench.plugins.task import TASKS
+
+KINDS: dict[str, Registry[Any]] = {"decoders": DECODERS, "tasks": TASKS, "metrics": METRICS}
+
+
+@dataclass(frozen=True)
+class SettingInfo:
+    name: str
+    default: object
+    description: str
+    choices: tuple[object, ...]
+
+
+@dataclass(frozen=True)
+class PluginInfo:
+    kind: str
+    name: str
+    description: str
+    """For a plug-in that does not load, the reason."""
+    settings: tuple[SettingInfo, ...] = ()
+
+
+def list_plugins(kind: str | None = None) -> list[PluginInfo]:
+    """The installed and registered plug-ins of `kind` (decoders, tasks or metrics), or of all three."""
+    if kind is not None and kind not in KINDS:
+        raise unknown("kind of plug-in", kind, KINDS)
+    registries = [KINDS[kind]] if kind else KINDS.values()
+    return [_describe(registry, name) for registry in registries for name in registry.names()]
+
+
+def _describe(registry: Registry[Any], name: str) -> PluginInfo:
+    try:
+        plugin = registry.load(name)
+    except DasbenchError as error:
+        return PluginInfo(registry.kind, name, str(error))
+    defaults = plugin().settings()
+    settings = tuple(
+        SettingInfo(
+            field.name,
+            defaults[field.name],
+            field.metadata.get("description", ""),
+            get_args(field.type) if get_origin(field.type) is Literal else (),
+        )
+        for field in dataclasses.fields(plugin)
+    )
+    return PluginInfo(registry.kind, name, " ".join(plugin.__doc__.partition("\n\n")[0].split()), settings)

@@ -1,0 +1,122 @@
+"""The decoder contract: documents in, outputs out, after an optional look at training data."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from dasbench.artifacts import Artifact
+from dasbench.errors import DasbenchError
+from dasbench.plugins.registry import Registry
+from dasbench.plugins.settings import Plugin, setting
+from dasbench.records import Document, Example, Output
+from dasbench.search.rules import Rules
+
+if TYPE_CHECKING:
+    from dasbench.models.generator import Generator
+    from dasbench.models.prompting import Reader
+    from dasbench.search.scorer import CandidateScorer
+
+
+class Context(Protocol):
+    """What a decoder has while it decodes."""
+
+    @property
+    def generator(self) -> Generator:
+        """Loaded when first asked for."""
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def artifact(self) -> Artifact | None:
+        """What `prepare` returned."""
+
+
+class Workbench(Context, Protocol):
+    """What a decoder has while it trains."""
+
+    @property
+    def examples(self) -> Sequence[Example]:
+        """The training documents: at most `--train-limit`, none of them evaluated."""
+
+    def decode(
+        self, decoder: Decoder, examples: Sequence[Example], artifact: Artifact | None, label: str
+    ) -> list[Output]:
+        """Outputs in the order of `examples`: cached, resumable, and spread over any workers."""
+
+    def cached(self, key: object, make: Callable[[Path], Artifact]) -> Artifact:
+        """Call `make` unless it has run before for this JSON `key`, code, model, seed and training data.
+
+        `make` gets the path of a file in which it may save its progress, to go on from after a kill.
+        """
+
+
+class Decoder(Plugin, ABC):
+    uses_model: ClassVar[bool] = True
+    uses_seed: ClassVar[bool] = False
+    """Whether `decode` draws random numbers. A decoder that trains always depends on the seed."""
+
+    @abstractmethod
+    def decode(self, documents: Sequence[Document], context: Context) -> Iterable[Output]:
+        """One output a document, in any order. Yield each as it finishes, and it is saved at once."""
+
+    @property
+    def trains(self) -> bool:
+        return type(self).prepare is not Decoder.prepare
+
+    def prepare(self, bench: Workbench) -> Artifact | None:
+        """Learn from `bench.examples`. The result reaches `decode` as `context.artifact`."""
+        return None
+
+    def given(self) -> Artifact | None:
+        """A checkpoint that the settings name. It is the artifact, unless `prepare` makes another of it."""
+        return None
+
+    def check(self, context: Context) -> dict[str, Any]:
+        """Fail now on anything that would fail later. Return the settings that the model decides."""
+        return {}
+
+
+class ModelDecoder(Decoder):
+    """A decoder that drives the generator: the settings that all of those share, and the search."""
+
+    max_tokens: int = setting(140, "The most tokens to write, a forced first token and the end included.", ge=1, le=4096)
+    min_tokens: int = setting(0, "Tokens to write before the end is allowed.", ge=0)
+    max_source_tokens: int | None = setting(None, "Cut the document to fit this; by default the tokenizer's limit.", ge=1)
+    prompt: str | None = setting(None, "Text around {document}; by default the model's prefix or an instruction.")
+    chat: bool | None = setting(None, "Use the chat template; by default, where the model has one.")
+
+    def __post_init__(self) -> None:
+        if self.min_tokens > self.max_tokens:
+            raise DasbenchError(f"min_tokens={self.min_tokens} is above max_tokens={self.max_tokens}. Lower it.")
+
+    def reader(self, generator: Generator) -> Reader:
+        return generator.reader(self.max_tokens, self.max_source_tokens, self.prompt, self.chat)
+
+    def check(self, context: Context) -> dict[str, Any]:
+        reader = self.reader(context.generator)
+        return {"prompt": reader.prompt, "chat": reader.chat, "max_source_tokens": reader.limit}
+
+    def search(
+        self, documents: Sequence[Document], context: Context, scorer: CandidateScorer | None = None, **rules: Any
+    ) -> Iterator[Output]:
+        """The best output of a beam search for each document. `rules` are the fields of `Rules`."""
+        return (results[0] for results in self.search_all(documents, context, scorer, **rules))
+
+    def search_all(
+        self, documents: Sequence[Document], context: Context, scorer: CandidateScorer | None = None, **rules: Any
+    ) -> Iterator[list[Output]]:
+        """As `search`, with each document's best `results` outputs, best first."""
+        from dasbench.search.batching import feed
+        from dasbench.search.beam import BeamSearch
+
+        generator = context.generator
+        settled = Rules(**{"max_tokens": self.max_tokens, "min_tokens": self.min_tokens, **rules})
+        sources = list(map(self.reader(generator).read, documents))
+        return feed(generator, sources, settled, lambda shape: BeamSearch(generator, shape, settled, scorer))
+
+
+DECODERS = Registry("decoder", Decoder)  # type: ignore[type-abstract]

@@ -1,0 +1,95 @@
+"""`run.json`: what was run, on what, and at what cost."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from dasbench.errors import DasbenchError
+from dasbench.storage import check_version, write_atomically
+
+FORMAT_VERSION = 1
+RUN_FILE = "run.json"
+OUTPUTS_FILE = "outputs.jsonl"
+
+
+class _Record(pydantic.BaseModel, frozen=True):
+    pass
+
+
+class DataRecord(_Record, frozen=True):
+    origin: str
+    split: str
+    n: int
+    total: int
+    fingerprint: str
+
+
+class ModelRecord(_Record, frozen=True):
+    name: str
+    revision: str | None
+    fingerprint: str
+    dtype: str
+
+
+class Hardware(_Record, frozen=True):
+    """Recorded, and no part of a run's identity."""
+
+    name: str
+    device: str
+    threads: int
+    workers: int = 1
+    max_batch_tokens: int | None
+
+
+class Timing(_Record, frozen=True):
+    load_seconds: float = 0.0
+    prepare_seconds: float = 0.0
+    decode_seconds: float = 0.0
+    score_seconds: float = 0.0
+
+
+class RunRecord(_Record, frozen=True):
+    format_version: int = FORMAT_VERSION
+    identity: str
+    """Stands for everything that decides the outputs."""
+    finished: bool = False
+    label: str
+    """The decoder with its changed settings, or the name that the user gave."""
+    decoder: str
+    decoder_code: str
+    settings: dict[str, Any]
+    resolved: dict[str, Any] = {}
+    """What the model decided: the prompt, the source limit and the token format."""
+    seed: int | None
+    """None where the outputs do not depend on it."""
+    task: str
+    caveat: str | None
+    sample_seed: int
+    data: DataRecord
+    training: DataRecord | None
+    model: ModelRecord | None
+    artifact: str | None = None
+    facts: dict[str, Any] = {}
+    """What training found. For DAS: `discriminator`, `alpha`, `rounds` and `accuracy`."""
+    notes: tuple[str, ...] = ()
+    capped: int = 0
+    cut_sources: int = 0
+    timing: Timing = Timing()
+    hardware: Hardware
+    versions: dict[str, str]
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / RUN_FILE, self.model_dump_json(indent=1) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> "RunRecord":
+        path = folder / RUN_FILE
+        try:
+            stored = json.loads(path.read_bytes())
+            check_version(path, stored["format_version"], FORMAT_VERSION)
+            return cls.model_validate(stored)
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            reason = str(error).splitlines()[0]
+            raise DasbenchError(f"{path} is missing or damaged ({reason}). Move that folder away, and run again.") from error

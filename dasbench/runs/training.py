@@ -1,0 +1,43 @@
+"""`dasbench.train_discriminator`: train ahead of time what a DAS run would train for itself."""
+
+from pathlib import Path
+from typing import Unpack
+
+from dasbench.artifacts import Artifact
+from dasbench.errors import DasbenchError
+from dasbench.progress import log
+from dasbench.runs.engine import EngineContext
+from dasbench.runs.options import Options, make_plan, route
+from dasbench.runs.setting_up import open_task, set_up
+from dasbench.runs.workbench import prepare
+
+
+def train_discriminator(
+    task: str | Path | None = None, decoder: str | None = None, **options: Unpack[Options]
+) -> Artifact:
+    """Train into the cache, and copy the checkpoint to the new folder `out` if that is given.
+
+    `decoder` is `das-single` unless given. The result's `facts["accuracy"]` is the accuracy by position.
+    """
+    out = options.pop("out", None)
+    plan = make_plan({"decoder": decoder, "task": task, **options}, decoder="das-single")
+    routed = route(plan)
+    (name, chosen), *others = routed.decoders.items()
+    if others or not chosen.trains:
+        raise DasbenchError("Give one decoder that trains a discriminator: das-single or das-retrain.")
+    if out is not None:
+        folder = Path(out)
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise DasbenchError(f"{out} is not empty, and nothing in it is overwritten. Choose another --out.")
+    setup = set_up(plan, routed, open_task(plan, routed), None)
+    chosen.check(EngineContext(setup.engine, chosen.given()))
+    artifact, _ = prepare(setup.engine, chosen, setup.training)
+    if artifact is None:
+        raise DasbenchError(f"With these settings {name} uses no discriminator. Raise `alpha` and `k_rerank`.")
+    for note in artifact.notes:
+        log.warning(note)
+    if out is not None:
+        artifact.save(out)
+        log.info(f"Saved in {out}. Use it with --set discriminator={out}")
+    return artifact

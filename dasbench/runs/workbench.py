@@ -1,0 +1,76 @@
+"""Training data, cached decoding and cached checkpoints, for a decoder that trains."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dasbench.artifacts import MANIFEST, Artifact
+from dasbench.data.corpus import Selection
+from dasbench.data.identity import source_hash
+from dasbench.errors import DasbenchError
+from dasbench.plugins.decoder import Decoder
+from dasbench.plugins.registry import code_fingerprint
+from dasbench.progress import log
+from dasbench.records import Example, Output
+from dasbench.runs.engine import Engine, EngineContext
+from dasbench.runs.journal import Journal
+from dasbench.storage import cache_dir, fingerprint, locked
+
+
+def prepare(engine: Engine, decoder: Decoder, training: Selection | None) -> tuple[Artifact | None, float]:
+    """The decoder's artifact, and the seconds that it took, with cached work charged at its first cost."""
+    given = decoder.given()
+    if training is None or not decoder.trains:
+        return given, 0.0
+    bench = CachingWorkbench(engine, given, decoder, training)
+    started = bench.clock()
+    artifact = decoder.prepare(bench)
+    return artifact and bench.stamped(artifact), bench.clock() - started
+
+
+class CachingWorkbench(EngineContext):
+    def __init__(self, engine: Engine, given: Artifact | None, decoder: Decoder, training: Selection) -> None:
+        super().__init__(engine, given)
+        self.examples = training.examples
+        self.decoder = type(decoder)
+        self.scope = [engine.model_key(), engine.seed, training.fingerprint, given and given.fingerprint]
+        self.cached_seconds = 0.0
+
+    def clock(self) -> float:
+        return time.perf_counter() + self.cached_seconds - self.engine.load_seconds
+
+    def stamped(self, artifact: Artifact) -> Artifact:
+        sources = {source_hash(example.source) for example in self.examples}
+        earlier = self.artifact.trained_on if self.artifact else ()
+        return replace(artifact, trained_on=artifact.trained_on.union(sources, earlier))
+
+    def decode(self, decoder: Decoder, examples: Sequence[Example], artifact: Artifact | None, label: str) -> list[Output]:
+        key = fingerprint(self.engine.key(decoder, artifact), [(example.id, example.source) for example in examples])
+        path = cache_dir() / "outputs" / f"{key}.jsonl"
+        with locked(path):
+            journal = Journal(path, examples, texts=False)
+            self.cached_seconds += journal.seconds
+            if not journal.complete:
+                log.info(f"{label}: {len(examples):,} documents.")
+            journal.fill(lambda documents: self.engine.decode(decoder, documents, artifact), label)
+        return journal.outputs()
+
+    def cached(self, key: object, make: Callable[[Path], Artifact]) -> Artifact:
+        # Work that a base class defines is shared by the decoders that inherit it.
+        author = next((base for base in self.decoder.__mro__ if base.__module__ == make.__module__), self.decoder)
+        folder = cache_dir() / "checkpoints" / fingerprint(self.scope, code_fingerprint(author), key)
+        with locked(folder):
+            if (folder / MANIFEST).exists():
+                try:
+                    artifact = Artifact.load(folder)
+                    self.cached_seconds += artifact.seconds
+                    return artifact
+                except DasbenchError:
+                    log.warning(f"The cache entry {folder} is damaged; it is made again.")
+            started, progress = self.clock(), folder / "progress.safetensors"
+            artifact = self.stamped(make(progress))
+            artifact = replace(artifact, seconds=self.clock() - started)
+            artifact.save(folder)
+            progress.unlink(missing_ok=True)
+        return artifact

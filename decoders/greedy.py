@@ -1,0 +1,12 @@
+"""Greedy decoding."""
+
+from collections.abc import Iterator, Sequence
+
+from dasbench import Context, Document, ModelDecoder, Output
+
+
+class Greedy(ModelDecoder):
+    """The likeliest token at each step."""
+
+    def decode(self, documents: Sequence[Document], context: Context) -> Iterator[Output]:
+        return self.search(documents, context, beams=1)
