@@ -19,5 +19,6 @@ def split_sentences(text: str) -> list[str]:
     else:
         import sentencex
 
-        parts = sentencex.segment("en", text)
+        # Plain spaces only: sentencex can crash on a space of several bytes, such as the no-break one.
+        parts = sentencex.segment("en", " ".join(text.split()))
     return list(filter(None, map(str.strip, parts)))

@@ -16,6 +16,12 @@ def test_splits_a_single_line(sentences):
     assert split_sentences(" ".join(sentences)) == sentences
 
 
+@pytest.mark.parametrize("space", ["\xa0", "\x85", "\u2009", "\t"])
+def test_any_space_acts_as_a_plain_one(space):
+    text = "She met Anna B. Vale. They left."
+    assert split_sentences(text.replace(" ", space)) == split_sentences(text)
+
+
 def test_a_texts_own_lines_are_kept():
     assert split_sentences("It sank. All swam.\r\n\nNo stop") == ["It sank. All swam.", "No stop"]
 
