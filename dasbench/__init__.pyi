@@ -1,8 +1,10 @@
 from .artifacts import Artifact as Artifact
 from .data.documents import read_documents as read_documents
 from .errors import DasbenchError as DasbenchError
+from .errors import unknown as unknown
 from .models.generator import Generator as Generator
 from .models.lanes import Shape as Shape
+from .models.locating import locate as locate
 from .models.prompting import Source as Source
 from .plugins.catalog import list_plugins as list_plugins
 from .plugins.decoder import Context as Context

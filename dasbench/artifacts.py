@@ -64,5 +64,7 @@ class Artifact:
             if artifact.checksums != manifest["files"]:
                 raise ValueError("a file does not match its checksum")
         except (OSError, ValueError, LookupError, TypeError) as error:
-            raise DasbenchError(f"The checkpoint in {folder} is missing or damaged ({error}). Train it again.") from error
+            raise DasbenchError(
+                f"The checkpoint in {folder} is missing or damaged ({error}). Train it again."
+            ) from error
         return artifact

@@ -142,9 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         file = Path(cached)
         commit = file.parents[name.count("/")].name
-        self._send(
-            200, {"X-Repo-Commit": commit, "ETag": file.resolve().name, "Content-Length": file.stat().st_size}
-        )
+        self._send(200, {"X-Repo-Commit": commit, "ETag": file.resolve().name, "Content-Length": file.stat().st_size})
 
     def _refuse(self, code: str) -> None:
         self._send(404, {"X-Error-Code": code, "Content-Length": 0})

@@ -22,9 +22,7 @@ def corpora(text):
 
 def scored(metric, rows, source=None, **settings):
     predictions = [
-        Prediction(
-            f"{number:03}", source, (references,) if isinstance(references, str) else (*references,), output
-        )
+        Prediction(f"{number:03}", source, (references,) if isinstance(references, str) else (*references,), output)
         for number, (output, references) in enumerate(rows)
     ]
     return Scorer([metric], settings).score(predictions)

@@ -58,7 +58,9 @@ def discriminator(
 
 @takes("plugins")
 def list_plugins(
-    kind: Annotated[str | None, Argument(metavar="[decoders|tasks|metrics]")] = None, json: Json = False, **options: Any
+    kind: Annotated[str | None, Argument(metavar="[decoders|tasks|metrics]")] = None,
+    json: Json = False,
+    **options: Any,
 ) -> None:
     """Show the decoders, tasks and metrics, with their settings and defaults."""
     for path in options["plugins"] or ():

@@ -12,7 +12,9 @@ from dasbench.cli.printing import print_json, show
 
 @takes("metrics", "settings", "columns", "encoding", "plugins")
 def score(
-    file: Annotated[Path | None, Argument(help="A table with `output`, `reference` and, for novelty, `source`.")] = None,
+    file: Annotated[
+        Path | None, Argument(help="A table with `output`, `reference` and, for novelty, `source`.")
+    ] = None,
     outputs: Annotated[Path | None, flag("FILE", "In place of FILE: the outputs, one a line.")] = None,
     references: Annotated[list[Path] | None, flag("FILE", "Their references, one a line; may be repeated.")] = None,
     sources: Annotated[Path | None, flag("FILE", "Their sources, one a line.")] = None,

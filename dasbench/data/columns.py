@@ -64,8 +64,7 @@ class Columns:
                 raise DasbenchError(f"{where}: two columns are named '{names[0]}'. Rename one.")
             if len(names) > 1 and not (role == "reference" and (role in self.named or _numbered(names))):
                 raise DasbenchError(
-                    f"{where}: the {role} could be any of {_listed(names)}. "
-                    f"Choose with --columns {role}={names[0]}."
+                    f"{where}: the {role} could be any of {_listed(names)}. Choose with --columns {role}={names[0]}."
                 )
         return {role: found for role, found in matches.items() if found}
 

@@ -72,9 +72,7 @@ class Corpus:
                 "which is then divided."
             )
         held_out = sorted({"test", evaluated.split if evaluated else "test"} & {*self.splits.names})
-        exclude = {
-            source_hash(example.source) for split in held_out for example in self.splits.read(split, [])
-        }
+        exclude = {source_hash(example.source) for split in held_out for example in self.splits.read(split, [])}
         exclude.update(source_hash(example.source) for example in (evaluated.examples if evaluated else ()))
         notes: list[str] = []
         draw = Draw(limit, exclude)

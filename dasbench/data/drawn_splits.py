@@ -37,9 +37,7 @@ class DrawnSplits:
         notes += (folder / "notes.txt").read_text("utf-8").splitlines()
         columns = Columns(("source", "reference"), ("id",))
         splits = self.names if split == ALL else [split]
-        return examples_of(
-            row for name in splits for row in read_rows(folder / f"{name}.jsonl.gz", columns, None)
-        )
+        return examples_of(row for name in splits for row in read_rows(folder / f"{name}.jsonl.gz", columns, None))
 
     def _key(self) -> str:
         files = self.files

@@ -42,19 +42,14 @@ def read_workbook(path: Path, columns: Columns) -> Iterator[Record]:
     try:
         with open_bytes(path) as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = {
-                name: _sheet_lines(book.get_sheet_by_name(name, load_merged_cells=False))
-                for name in book.sheet_names
+                name: _sheet_lines(book.get_sheet_by_name(name, load_merged_cells=False)) for name in book.sheet_names
             }
     except CalamineError as error:
-        raise DasbenchError(
-            f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx."
-        ) from None
+        raise DasbenchError(f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx.") from None
     fits = {name: _best_header(lines[:_HEADER_WITHIN], columns)[0] for name, lines in sheets.items()}
     usable = [name for name in sheets if fits[name][0] == len(columns.required)]
     if len(usable) > 1:
-        raise DasbenchError(
-            f"{path} has data in several sheets ({', '.join(usable)}). Save each as a file of its own."
-        )
+        raise DasbenchError(f"{path} has data in several sheets ({', '.join(usable)}). Save each as a file of its own.")
     return _under_header(path, iter(sheets[max(sheets, key=fits.__getitem__)]), columns, ragged=False)
 
 
@@ -127,13 +122,9 @@ def _under_header(path: Path, lines: Iterator[Line], columns: Columns, ragged: b
         log.info(f"{path}: the header is on line {header_line}; what stands above it is not read.")
     for line, cells in chain(top[index + 1 :], lines):
         if (len(cells) < len(header) and not ragged) or _filled(cells[len(header) :]):
-            raise fault(
-                path, line, f"the header has {len(header)} cells and this row {len(cells)}. {_QUOTING}"
-            )
+            raise fault(path, line, f"the header has {len(header)} cells and this row {len(cells)}. {_QUOTING}")
         if all(str(cell).strip("\ufeff ") == name for cell, name in zip(cells, header, strict=False)):
-            raise fault(
-                path, line, "the header occurs again, as in files joined end to end. Remove this one."
-            )
+            raise fault(path, line, "the header occurs again, as in files joined end to end. Remove this one.")
         cells = [*cells, *[None] * (len(header) - len(cells))]
         if any(_PRINTED_LIST.fullmatch(str(cells[column])) for column in references):
             raise fault(

@@ -17,9 +17,7 @@ from dasbench.progress import log
 from dasbench.storage import cache_dir, fingerprint, write_atomically
 
 _SECONDS_TO_ANSWER = 10
-_MEND = (
-    "pass --data with a local copy: its download, one file, or a folder of train, validation and test files"
-)
+_MEND = "pass --data with a local copy: its download, one file, or a folder of train, validation and test files"
 _MAGIC = {".parquet": b"PAR1", ".zip": b"PK"}
 
 
@@ -57,9 +55,7 @@ class Snapshot:
 
     def _download(self, name: Path, staging: Path) -> Path:
         draft = Path(
-            hf_hub_download(
-                self.repo, name.as_posix(), repo_type="dataset", revision=self.commit, local_dir=staging
-            )
+            hf_hub_download(self.repo, name.as_posix(), repo_type="dataset", revision=self.commit, local_dir=staging)
         )
         with draft.open("rb") as file:
             right_kind = file.read(4).startswith(_MAGIC.get(name.suffix, b""))
@@ -67,9 +63,7 @@ class Snapshot:
             whole = self.checksums[name.as_posix()] in (None, hashlib.file_digest(file, "sha256").hexdigest())
         if not (right_kind and whole):
             draft.unlink()
-            raise OSError(
-                "it has the wrong checksum" if right_kind else f"what came is no {name.suffix} file"
-            )
+            raise OSError("it has the wrong checksum" if right_kind else f"what came is no {name.suffix} file")
         return draft
 
 

@@ -84,9 +84,7 @@ def _check_shards(files: Sequence[Path], what: str) -> None:
     if all(_format(file) == ".story" for file in files):
         return
     stems = [uncompressed_name(file).stem.lower() for file in files]
-    series = {
-        _SHARD.split(stem)[0] if _SHARD.search(stem) else re.sub(r"(?<!v)\d+$", "#", stem) for stem in stems
-    }
+    series = {_SHARD.split(stem)[0] if _SHARD.search(stem) else re.sub(r"(?<!v)\d+$", "#", stem) for stem in stems}
     if len(series) > 1 or len({*stems}) < len(stems):
         raise DasbenchError(
             f"{what} could be any of {', '.join(map(str, files[:6]))}. Give one file, or a folder "

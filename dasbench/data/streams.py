@@ -29,9 +29,7 @@ def place(path: Path, line: int) -> str:
 
 
 def too_long(path: Path, line: int) -> DasbenchError:
-    return fault(
-        path, line, f"this is over the limit of {MAX_CHARACTERS:,} characters. Shorten or remove it."
-    )
+    return fault(path, line, f"this is over the limit of {MAX_CHARACTERS:,} characters. Shorten or remove it.")
 
 
 def uncompressed_name(path: Path) -> Path:

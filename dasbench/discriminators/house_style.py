@@ -10,7 +10,8 @@ from dasbench.models.prompting import Reader
 from dasbench.records import Output
 
 _STOP = re.compile(r"(?<=[^\s.])( ?)\.(?=\n|$| [^.])")
-_SENTENCE_START = re.compile(r"(?:^|(?<=[.!?] )|(?<=\n))(?!I\b)[^\W\d_](?![A-Z.])")
+_SENTENCE_START = re.compile(r"(?:^|(?<=[.!?] )|(?<=\n))(?!I\b)[^\W\d_](?![A-Z.])\w*")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
 _CLOSED = re.compile(r"""[.!?…。！？]["'”’)]*$""")
 _INITIAL = re.compile(r"(?:\b\w|\b(?:Mrs?|Ms|Dr|St|Jr|vs))$")
 HABIT = 0.8
@@ -42,12 +43,12 @@ class HouseStyle:
             newlines=_share("\n" in text for text in texts) > 1 - HABIT,
             spaced_stops=_share(bool(stop[1]) for text in texts for stop in _STOP.finditer(text)) > 0.5,
             closes=_share(bool(_CLOSED.search(output.text)) for output in ended) > HABIT,
-            capitals=_share(start[0].isupper() for text in texts for start in _SENTENCE_START.finditer(text)) > 0.5,
+            capitals=_share(start[0][0].isupper() for text in texts for start in _SENTENCE_START.finditer(text)) > 0.5,
             leading_space=_share(decode(list(o.tokens), skip_special_tokens=True)[:1] == " " for o in outputs) > 0.5,
             end=max(ends, key=ends.count),
         )
 
-    def rewrite(self, text: str) -> str:
+    def rewrite(self, text: str, source: str) -> str:
         lines = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
         if self.closes:
             lines = [line if _CLOSED.search(line) else f"{line}." for line in lines]
@@ -58,13 +59,17 @@ class HouseStyle:
             abbreviation = _INITIAL.search(found.string, max(found.start() - 4, 0), found.start())
             return " ." if self.spaced_stops and (found[1] or not abbreviation) else "."
 
-        recase = str.upper if self.capitals else str.lower
-        return _SENTENCE_START.sub(lambda start: recase(start[0]), _STOP.sub(stop, text))
+        def recase(found: re.Match[str]) -> str:
+            word = found[0]
+            return word if word in names else (word[0].upper() if self.capitals else word[0].lower()) + word[1:]
 
-    def tokens(self, generator: Generator, reader: Reader, text: str, max_tokens: int) -> tuple[int, ...]:
+        names = set(_NAME.findall(source))
+        return _SENTENCE_START.sub(recase, _STOP.sub(stop, text))
+
+    def tokens(self, generator: Generator, reader: Reader, text: str, source: str, max_tokens: int) -> tuple[int, ...]:
         """`text` as the generator would have written it, end token included, cut at `max_tokens`."""
         tokenizer = generator.tokenizer
-        text = " " * self.leading_space + reader.plain(self.rewrite(text))
+        text = " " * self.leading_space + reader.plain(self.rewrite(text, source))
         body = tokenizer.encode(text, add_special_tokens=False, verbose=False)
         first = [] if generator.format.forced_first is None else [generator.format.forced_first]
         return (*first, *(token for token in body if token != tokenizer.unk_token_id), self.end)[:max_tokens]

@@ -30,12 +30,14 @@ class Spelling(nn.Module):
     blank: Tensor
     joins_left: Tensor
     joins_right: Tensor
+    has_letters: Tensor
+    is_stop: Tensor
 
     def __init__(self, vocabulary: int) -> None:
         super().__init__()
-        self.register_buffer("key", torch.zeros(vocabulary, dtype=torch.int32, device="cpu"))
-        for name in ("blank", "joins_left", "joins_right"):
-            self.register_buffer(name, torch.zeros(vocabulary, dtype=torch.bool, device="cpu"))
+        self.register_buffer("key", torch.zeros(vocabulary, dtype=torch.int32))
+        for name in ("blank", "joins_left", "joins_right", "has_letters", "is_stop"):
+            self.register_buffer(name, torch.zeros(vocabulary, dtype=torch.bool))
 
     def learn(self, pieces: Sequence[str]) -> None:
         letters = {c: zlib.crc32(c.encode()) ** 2 >> 16 for c in set("".join(pieces).lower())}
@@ -44,6 +46,8 @@ class Spelling(nn.Module):
         self.blank = self.blank.new_tensor([not piece.strip() for piece in pieces])
         self.joins_left = self.blank.new_tensor([bool(_WORD_CHARACTER.match(piece)) for piece in pieces])
         self.joins_right = self.blank.new_tensor([bool(_WORD_CHARACTER.match(piece[-1:])) for piece in pieces])
+        self.has_letters = self.blank.new_tensor([any(map(str.isalnum, piece)) for piece in pieces])
+        self.is_stop = self.blank.new_tensor([piece.strip()[-1:] in tuple(".!?。") for piece in pieces])
 
 
 def token_pieces(tokenizer: Any, vocabulary: int) -> list[str]:
@@ -62,6 +66,7 @@ class SourceWords:
 
     keys: Tensor  # [sources, capacity]
     places: Tensor  # [sources, capacity]: where in the source each is, from 0 to 1
+    sizes: Tensor  # [sources]: tokens
 
     @classmethod
     def of(cls, spelling: Spelling, sources: Sequence[Sequence[int]], capacity: int | None = None) -> Self:
@@ -72,7 +77,10 @@ class SourceWords:
             found = _ngram_keys(spelling, keys.new_tensor(source[:SOURCE_TOKENS], dtype=torch.long))
             keys[row, : found.numel()], order = found.flatten().sort(stable=True)
             places[row, : found.numel()] = order / found.numel()
-        return cls(keys, places)
+        return cls(keys, places, places.new_tensor([len(source) for source in sources]))
+
+    def put(self, lanes: Tensor, new: "SourceWords") -> None:
+        self.keys[lanes], self.places[lanes], self.sizes[lanes] = new.keys, new.places, new.sizes
 
 
 def _ngram_keys(spelling: Spelling, tokens: Tensor) -> Tensor:
@@ -108,7 +116,7 @@ class Words:
             count=zeros(dtype=torch.long),
             keys=zeros(ORDERS, dtype=torch.int32),
             unfinished=zeros(dtype=torch.bool),
-            history=zeros(ORDERS, max_tokens + 1, dtype=torch.int32),
+            history=zeros(ORDERS, max_tokens, dtype=torch.int32),
             last=zeros(2 * ORDERS),
             totals=zeros(2 * ORDERS),
             salience=zeros(3),
@@ -133,7 +141,7 @@ class Words:
         first = torch.searchsorted(source.keys, keys.flatten(1)).view_as(keys)
         beyond = torch.searchsorted(source.keys, keys.flatten(1), right=True).view_as(keys)
         in_source = beyond - first
-        earlier = (self.history[..., : longest + 1] == keys[..., None]).sum(3, dtype=torch.int32)
+        earlier = (self.history[..., :longest] == keys[..., None]).sum(3, dtype=torch.int32)
         exists = count[..., None] > torch.arange(ORDERS, device=count.device)
         # As in the metric, an n-gram's second occurrence makes its first a repeat too.
         repeats = (earlier > 0).float() + (earlier == 1)

@@ -27,8 +27,6 @@ class Cache(ABC):
     fixed_shapes: bool
     """Whether a step takes every row, live or not, so that the host need not know which are."""
 
-    summary: Tensor  # [keys and values, layers, lanes, key heads, slots, d]
-
     @abstractmethod
     def __init__(self, stack: Stack, lanes: int, source_capacity: int, slots: int) -> None: ...
 
@@ -38,5 +36,5 @@ class Cache(ABC):
     @abstractmethod
     def attention(self, step: Step) -> Attention: ...
 
-    def move(self, lanes: Tensor, origins: Tensor, destinations: Tensor) -> None:
-        self.summary[:, :, lanes, :, destinations] = self.summary[:, :, lanes, :, origins]
+    @abstractmethod
+    def move(self, lanes: Tensor, origins: Tensor, destinations: Tensor) -> None: ...

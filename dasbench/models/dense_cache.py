@@ -33,6 +33,9 @@ class DenseCache(Cache):
             self.all[0, depth, lanes, :, : keys.shape[2]] = keys
             self.all[1, depth, lanes, :, : keys.shape[2]] = values
 
+    def move(self, lanes: Tensor, origins: Tensor, destinations: Tensor) -> None:
+        self.summary[:, :, lanes, :, destinations] = self.summary[:, :, lanes, :, origins]
+
     def attention(self, step: Step) -> Attention:
         return _DenseAttention(self, step)
 

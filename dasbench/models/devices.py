@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from dasbench.errors import DasbenchError
+from dasbench.models.kernels import has_bfloat16
 
 
 def choose(device: str, dtype: str) -> tuple[str, str]:
@@ -18,7 +19,7 @@ def choose(device: str, dtype: str) -> tuple[str, str]:
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise DasbenchError(f"--device {device}: torch sees {torch.cuda.device_count()} GPUs. Use --device cpu.")
     if dtype == "auto":
-        dtype = "bfloat16" if kind == "cuda" and torch.cuda.is_bf16_supported(False) else "float32"
+        dtype = "bfloat16" if kind == "cuda" and has_bfloat16(torch.device(device)) else "float32"
     return device, dtype
 
 

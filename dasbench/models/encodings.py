@@ -39,14 +39,14 @@ class Encodings:
             return None
         states = torch.empty(entry.shape, dtype=entry.dtype, device="cpu")
         self.file.seek(entry.offset)
-        self.file.readinto(states.view(torch.uint8).numpy())
+        self.file.readinto(states.view(torch.uint8).numpy().data)
         return states, entry.seconds
 
     def put(self, tokens: Sequence[int], states: Tensor, seconds: float) -> None:
         offset = self.file.seek(0, 2)
         if offset + states.nbytes <= self.room:
             with suppress(OSError):  # On a full disk, encoding again gives the same result.
-                if self.file.write(states.contiguous().view(torch.uint8).numpy()) == states.nbytes:
+                if self.file.write(states.contiguous().view(torch.uint8).numpy().data) == states.nbytes:
                     self.entries[_key(tokens)] = _Entry(offset, tuple(states.shape), states.dtype, seconds)
 
 

@@ -126,9 +126,7 @@ def gpt2(model: Any) -> Network:
         head_size=body.h[0].attn.head_dim,
         final_norm=body.ln_f,
     )
-    return Network(
-        decoder, Linear(model.lm_head.weight), source_is_causal=True, max_positions=model.config.n_positions
-    )
+    return Network(decoder, Linear(model.lm_head.weight), source_is_causal=True, max_positions=model.config.n_positions)
 
 
 class Rotary(nn.Module):
@@ -181,9 +179,7 @@ def llama(model: Any) -> Network:
         final_norm=body.norm,
         rotary=Rotary(body.rotary_emb),
     )
-    return Network(
-        decoder, join(model.lm_head), source_is_causal=True, max_positions=config.max_position_embeddings
-    )
+    return Network(decoder, join(model.lm_head), source_is_causal=True, max_positions=config.max_position_embeddings)
 
 
 def bert_stack(model: Any) -> Stack:

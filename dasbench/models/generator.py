@@ -52,7 +52,11 @@ class Generator:
         return self.network.decoder.device
 
     def reader(
-        self, max_tokens: int, max_source_tokens: int | None = None, prompt: str | None = None, chat: bool | None = None
+        self,
+        max_tokens: int,
+        max_source_tokens: int | None = None,
+        prompt: str | None = None,
+        chat: bool | None = None,
     ) -> Reader:
         """How documents become prompts under these settings; None takes the model's own."""
         has_encoder = self.network.encoder is not None
@@ -68,9 +72,14 @@ class Generator:
 
         positions = self.network.max_positions or UNSET_LIMIT
         room = positions if has_encoder else positions - max_tokens
-        for name, asked, most in ("max_tokens", max_tokens, positions), ("max_source_tokens", max_source_tokens, room):
+        for name, asked, most in (
+            ("max_tokens", max_tokens, positions),
+            ("max_source_tokens", max_source_tokens, room),
+        ):
             if asked is not None and asked > most:
-                raise DasbenchError(f"{name}={asked} is more than {self.checkpoint.name} has room for. Set at most {most}.")
+                raise DasbenchError(
+                    f"{name}={asked} is more than {self.checkpoint.name} has room for. Set at most {most}."
+                )
         own = min(self.tokenizer.model_max_length, room)
         limit = max_source_tokens or (own if own < UNSET_LIMIT else FALLBACK_SOURCE_TOKENS)
         return Reader(self.tokenizer, prompt, chat, limit)
@@ -94,9 +103,9 @@ class Generator:
     def start_token(self, source: Source) -> int:
         return source.tokens[-1] if self.format.start is None else self.format.start
 
-    def groups(self, sources: Sequence[Source]) -> Iterator[slice]:
+    def groups(self, sources: Sequence[Tokens]) -> Iterator[slice]:
         """Which sources to read together: on a CPU one at a time, with no padding."""
-        longest = max(len(source.tokens) for source in sources)
+        longest = max(map(len, sources))
         size = 1 if self.device.type == "cpu" else max(1, GPU_TOKENS_READ_AT_ONCE // longest)
         return (slice(first, first + size) for first in range(0, len(sources), size))
 
@@ -121,7 +130,7 @@ class Generator:
     @torch.no_grad()
     def states(self, sources: Sequence[Source], summaries: Sequence[Sequence[Tokens]]) -> Iterator[list[Tensor]]:
         """For each source's summaries, the decoder state [tokens, width] that predicts each token."""
-        for group in self.groups(sources):
+        for group in self.groups([source.tokens for source in sources]):
             inputs = [
                 [[self.start_token(source), *tokens[:-1]] for tokens in texts]
                 for source, texts in zip(sources[group], summaries[group], strict=True)

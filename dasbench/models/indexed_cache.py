@@ -19,6 +19,7 @@ from dasbench.models.passes import Memory
 from dasbench.models.stack import Attention, Stack, as_bias
 
 PAGE = 64  # Source positions in one row of the transposed keys: few enough to stay in registers.
+BLOCK = 64  # Slots of one lane that lie together, so that memory is touched only as a summary grows.
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
@@ -42,7 +43,20 @@ class IndexedCache(Cache):
         front = (len(stack.layers), lanes, stack.key_heads)
         self.source_keys = _zeros((*front, pages, stack.head_size, PAGE), stack.dtype)
         self.source_values = _zeros((*front, pages * PAGE, stack.head_size), stack.dtype)
-        self.summary = _zeros((2, *front, slots, stack.head_size), torch.float32)
+        blocks = (lanes, -(-slots // BLOCK), len(stack.layers), 2, stack.key_heads, BLOCK, stack.head_size)
+        self.summary = _zeros(blocks, torch.float32)
+        # Each layer's keys and values, as tables in which `place` finds a slot's row for the first head.
+        rows, stride = self.summary.view(-1, stack.head_size), stack.key_heads * BLOCK
+        size = len(rows) - (2 * len(stack.layers) - 1) * stride
+        self.tables = [rows[first * stride :][:size] for first in range(2 * len(stack.layers))]
+
+    def place(self, lanes: Tensor, slots: Tensor) -> Tensor:
+        block = lanes * self.summary.shape[1] + slots // BLOCK
+        return block * (self.summary.stride(1) // self.stack.head_size) + slots % BLOCK
+
+    def move(self, lanes: Tensor, origins: Tensor, destinations: Tensor) -> None:
+        moved = self.summary[lanes, origins // BLOCK, ..., origins % BLOCK, :]
+        self.summary[lanes, destinations // BLOCK, ..., destinations % BLOCK, :] = moved
 
     def store_sources(self, lanes: Tensor, memory: Memory) -> None:
         for depth, (keys, values) in enumerate(zip(memory.keys, memory.values, strict=True)):
@@ -77,15 +91,16 @@ class _IndexedAttention:
         self.value_starts = count(tables.numel() + 1, size)
 
         back = count(step.paths.shape[1]) - step.steps[:, None]  # [rows, horizon]
-        self.written = (tables[:: stack.heads // stack.key_heads, :, 0] * cache.summary.shape[4] + step.slots).T.flatten()
+        self.written = (cache.place(step.lanes, step.slots)[:, None] + count(stack.key_heads, BLOCK)).flatten()
         self.filled = (back <= 0).expand(stack.heads, -1, -1).flatten().nonzero()[:, 0]
-        self.ancestors = (tables * cache.summary.shape[4] + step.paths).view(-1).index_select(0, self.filled)
+        places = cache.place(step.lanes[:, None], step.paths) + key_heads[:, None, None] * BLOCK
+        self.ancestors = places.view(-1).index_select(0, self.filled)
         self.ancestor_starts = functional.pad((step.steps + 1).repeat(stack.heads).cumsum(0), (1, 0))
         self.pattern = torch.sparse_csr_tensor(
             self.ancestor_starts,
             self.ancestors,
             torch.zeros(len(self.ancestors), device="cpu"),
-            (tables.numel(), cache.summary[0, 0].numel() // stack.head_size),
+            (tables.numel(), len(cache.tables[0])),
             device="cpu",
             check_invariants=False,
         )
@@ -111,7 +126,7 @@ class _IndexedAttention:
     def over_self(self, depth: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         rows, heads, size = query.shape
         layer, horizon = self.cache.stack.layers[depth], self.step.paths.shape[1]
-        keys, values = self.cache.summary[:, depth].flatten(1, 3)
+        keys, values = self.cache.tables[2 * depth : 2 * depth + 2]
         keys.index_copy_(0, self.written, key.reshape(-1, size).float())
         values.index_copy_(0, self.written, value.reshape(-1, size).float())
 

@@ -20,7 +20,14 @@ def can_pack(dtype: torch.dtype) -> bool:
         product = torch.ops.mkldnn._linear_pointwise(weight, packed, None, "none", [], "")
     except (AttributeError, RuntimeError):
         return False
-    return torch.equal(product, weight @ weight.T)
+    return bool(torch.equal(product, weight @ weight.T))
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies bfloat16 itself, and so gains by it."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()) and can_pack(torch.bfloat16)
 
 
 class Linear(nn.Module):
@@ -52,8 +59,8 @@ class Linear(nn.Module):
         if self.packed is None:
             y = functional.linear(x, self.weight, self.bias)
             y = y if self.activation == "none" else getattr(functional, self.activation)(y)
-            return y if residual is None else y + residual
-        if residual is None:
+            y = y if residual is None else y + residual
+        elif residual is None:
             exact = "none" if self.activation == "gelu" else ""
             y = torch.ops.mkldnn._linear_pointwise.default(x, self.packed, self.bias, self.activation, [], exact)
         else:
@@ -73,13 +80,11 @@ def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, sca
     """Attention of `query` [n, queries, heads, d] over [n, key heads, keys, d]; flat, one row a query."""
     query = query.transpose(1, 2)
     group = query.shape[1] // keys.shape[1]
-    if query.is_cpu and query.dtype == torch.bfloat16 and can_pack(query.dtype):
+    if query.is_cpu and query.dtype == torch.bfloat16 and has_bfloat16(query.device):
         # The fused CPU kernel has no bfloat16 product; plain `matmul` reaches oneDNN's.
         keys, values = (part.repeat_interleave(group, 1) if group > 1 else part for part in (keys, values))
         scores = (query * scale) @ keys.transpose(2, 3)
         mixed = (scores if bias is None else scores.add_(bias)).softmax(-1).to(values.dtype) @ values
     else:
-        mixed = functional.scaled_dot_product_attention(
-            query, keys, values, bias, scale=scale, enable_gqa=group > 1
-        )
+        mixed = functional.scaled_dot_product_attention(query, keys, values, bias, scale=scale, enable_gqa=group > 1)
     return mixed.transpose(1, 2).flatten(2).flatten(0, 1)

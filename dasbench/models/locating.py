@@ -61,7 +61,11 @@ def _download(name: str, revision: str | None) -> Path:
         patterns = [*SMALL_FILES, WEIGHTS]
         return Path(
             snapshot_download(
-                name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*", local_files_only=cached_only
+                name,
+                revision=revision,
+                allow_patterns=patterns,
+                ignore_patterns="*/*",
+                local_files_only=cached_only,
             )
         )
 

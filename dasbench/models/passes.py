@@ -31,7 +31,12 @@ class _WholeAttention:
     """Each token attends to those that `visible` [documents, queries, keys] allows; `memory` comes first."""
 
     def __init__(
-        self, stack: Stack, positions: Tensor, visible: Tensor | None, memory: Memory | None = None, keep: bool = False
+        self,
+        stack: Stack,
+        positions: Tensor,
+        visible: Tensor | None,
+        memory: Memory | None = None,
+        keep: bool = False,
     ) -> None:
         self.stack, self.memory, self.keep = stack, memory, keep
         self.shape = positions.shape

@@ -53,4 +53,4 @@ def _describe(registry: Registry[Any], name: str) -> PluginInfo:
         )
         for field in dataclasses.fields(plugin)
     )
-    return PluginInfo(registry.kind, name, " ".join(plugin.__doc__.partition("\n\n")[0].split()), settings)
+    return PluginInfo(registry.kind, name, " ".join((plugin.__doc__ or "").partition("\n\n")[0].split()), settings)

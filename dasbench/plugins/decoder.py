@@ -58,6 +58,8 @@ class Decoder(Plugin, ABC):
     uses_model: ClassVar[bool] = True
     uses_seed: ClassVar[bool] = False
     """Whether `decode` draws random numbers. A decoder that trains always depends on the seed."""
+    least_training: ClassVar[int] = 1
+    """The fewest documents that `prepare` can work with."""
 
     @abstractmethod
     def decode(self, documents: Sequence[Document], context: Context) -> Iterable[Output]:
@@ -75,6 +77,10 @@ class Decoder(Plugin, ABC):
         """A checkpoint that the settings name. It is the artifact, unless `prepare` makes another of it."""
         return None
 
+    def depends_on(self) -> object:
+        """A JSON value that changes with any other file that the decoder reads, so that no stale run is served."""
+        return None
+
     def check(self, context: Context) -> dict[str, Any]:
         """Fail now on anything that would fail later. Return the settings that the model decides."""
         return {}
@@ -83,9 +89,13 @@ class Decoder(Plugin, ABC):
 class ModelDecoder(Decoder):
     """A decoder that drives the generator: the settings that all of those share, and the search."""
 
-    max_tokens: int = setting(140, "The most tokens to write, a forced first token and the end included.", ge=1, le=4096)
+    max_tokens: int = setting(
+        140, "The most tokens to write, a forced first token and the end included.", ge=1, le=4096
+    )
     min_tokens: int = setting(0, "Tokens to write before the end is allowed.", ge=0)
-    max_source_tokens: int | None = setting(None, "Cut the document to fit this; by default the tokenizer's limit.", ge=1)
+    max_source_tokens: int | None = setting(
+        None, "Cut the document to fit this; by default the tokenizer's limit.", ge=1
+    )
     prompt: str | None = setting(None, "Text around {document}; by default the model's prefix or an instruction.")
     chat: bool | None = setting(None, "Use the chat template; by default, where the model has one.")
 
@@ -101,13 +111,21 @@ class ModelDecoder(Decoder):
         return {"prompt": reader.prompt, "chat": reader.chat, "max_source_tokens": reader.limit}
 
     def search(
-        self, documents: Sequence[Document], context: Context, scorer: CandidateScorer | None = None, **rules: Any
+        self,
+        documents: Sequence[Document],
+        context: Context,
+        scorer: CandidateScorer | None = None,
+        **rules: Any,
     ) -> Iterator[Output]:
         """The best output of a beam search for each document. `rules` are the fields of `Rules`."""
         return (results[0] for results in self.search_all(documents, context, scorer, **rules))
 
     def search_all(
-        self, documents: Sequence[Document], context: Context, scorer: CandidateScorer | None = None, **rules: Any
+        self,
+        documents: Sequence[Document],
+        context: Context,
+        scorer: CandidateScorer | None = None,
+        **rules: Any,
     ) -> Iterator[list[Output]]:
         """As `search`, with each document's best `results` outputs, best first."""
         from dasbench.search.batching import feed

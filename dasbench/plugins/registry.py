@@ -45,9 +45,7 @@ class Registry(Generic[Contract]):
         if not points:
             raise unknown(self.kind, name, self.names())
         if len(points) > 1:
-            raise DasbenchError(
-                f"The {self.kind} '{name}' is installed twice ({', '.join(points)}). Uninstall one."
-            )
+            raise DasbenchError(f"The {self.kind} '{name}' is installed twice ({', '.join(points)}). Uninstall one.")
         ((where, point),) = points.items()
         try:
             plugin = point.load()
@@ -56,9 +54,7 @@ class Registry(Generic[Contract]):
                 f"The {self.kind} '{name}' ({where}) failed to load: {error!r}. Mend or uninstall it."
             ) from error
         if not (isinstance(plugin, type) and issubclass(plugin, self.contract)):
-            raise DasbenchError(
-                f"The {self.kind} '{name}' ({where}) must subclass dasbench.{self.contract.__name__}."
-            )
+            raise DasbenchError(f"The {self.kind} '{name}' ({where}) must subclass dasbench.{self.contract.__name__}.")
         return self.checked(name, plugin)
 
     def checked(self, name: str, plugin: type[Contract]) -> type[Contract]:

@@ -77,6 +77,7 @@ class Engine:
             type(decoder).__qualname__,
             code_fingerprint(type(decoder)),
             decoder.settings(),
+            decoder.depends_on(),
             self.seed if decoder.uses_seed else None,
             artifact and artifact.fingerprint,
         )

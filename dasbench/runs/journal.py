@@ -59,7 +59,9 @@ class Journal:
                     os.fsync(file.fileno())
                     synced = time.monotonic()
         if skipped := [id for id in self.examples if id not in self.done]:
-            raise DasbenchError(f"{label}: the decoder gave no output for {len(skipped)} documents, such as {skipped[0]}.")
+            raise DasbenchError(
+                f"{label}: the decoder gave no output for {len(skipped)} documents, such as {skipped[0]}."
+            )
         self._rewrite()
 
     def _rewrite(self) -> None:
@@ -71,7 +73,10 @@ class Journal:
         if self.texts:
             example = self.examples[output.id]
             references = example.references
-            row |= {"source": example.source, "reference": references[0] if len(references) == 1 else references}
+            row |= {
+                "source": example.source,
+                "reference": references[0] if len(references) == 1 else references,
+            }
         row |= {
             "output": output.text,
             "ended": output.ended,

@@ -74,7 +74,11 @@ def make_plan(options: Mapping[str, Any], **defaults: object) -> Plan:
     """Options that are not None win over those of the `config` file. Plug-in files are loaded."""
     given = {key: value for key, value in options.items() if value is not None}
     stored = read_config(Path(given.pop("config"))) if "config" in given else {}
-    settings = {**_dotted(stored.pop("set", {})), **_dotted(stored.pop("settings", {})), **_dotted(given.pop("settings", {}))}
+    settings = {
+        **_dotted(stored.pop("set", {})),
+        **_dotted(stored.pop("settings", {})),
+        **_dotted(given.pop("settings", {})),
+    }
     plan = Plan.configure({**defaults, **stored, **given, "settings": settings})
     for path in plan.plugins:
         load_plugin_file(path)
@@ -85,7 +89,12 @@ def read_config(path: Path) -> dict[str, Any]:
     """A TOML, YAML or JSON file of options, which may be spelt with dashes."""
     import yaml
 
-    parsers: dict[str, Any] = {".toml": tomllib.loads, ".yaml": yaml.safe_load, ".yml": yaml.safe_load, ".json": json.loads}
+    parsers: dict[str, Any] = {
+        ".toml": tomllib.loads,
+        ".yaml": yaml.safe_load,
+        ".yml": yaml.safe_load,
+        ".json": json.loads,
+    }
     if path.suffix.lower() not in parsers:
         raise DasbenchError(f"The config {path} must end in one of {', '.join(parsers)}.")
     try:

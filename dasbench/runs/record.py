@@ -92,4 +92,6 @@ class RunRecord(_Record, frozen=True):
             return cls.model_validate(stored)
         except (OSError, ValueError, LookupError, TypeError) as error:
             reason = str(error).splitlines()[0]
-            raise DasbenchError(f"{path} is missing or damaged ({reason}). Move that folder away, and run again.") from error
+            raise DasbenchError(
+                f"{path} is missing or damaged ({reason}). Move that folder away, and run again."
+            ) from error

@@ -101,7 +101,10 @@ class _Job:
             model=ModelRecord(dtype=model.dtype, **asdict(model.checkpoint)) if model else None,
             notes=(*evaluated.notes, *(training.notes if training else ())),
             hardware=_hardware(self.engine, decoder),
-            versions={"python": platform.python_version(), **{library: version(library) for library in LIBRARIES}},
+            versions={
+                "python": platform.python_version(),
+                **{library: version(library) for library in LIBRARIES},
+            },
         )
         self.folder = naming.folder_of(plan, self.record)
 
@@ -145,7 +148,11 @@ class _Job:
     def _decode(self, stored: RunRecord | None, journal: Journal) -> tuple[Journal, int]:
         artifact, seconds = prepare(self.engine, self.decoder, self.training)
         if artifact:
-            self._update(artifact=artifact.fingerprint, facts=dict(artifact.facts), notes=(*self.record.notes, *artifact.notes))
+            self._update(
+                artifact=artifact.fingerprint,
+                facts=dict(artifact.facts),
+                notes=(*self.record.notes, *artifact.notes),
+            )
             for note in artifact.notes:
                 log.warning(f"{self.record.label}: {note}")
         if stored and journal.done and stored.artifact != self.record.artifact:

@@ -39,6 +39,11 @@ def set_up(plan: Plan, routed: Routed, corpus: Corpus | None, evaluated: Selecti
     for note in dict.fromkeys(note for part in (evaluated, training) if part for note in part.notes):
         log.warning(note)
     for name, decoder in routed.decoders.items():
+        if training and decoder.trains and len(training.examples) < decoder.least_training:
+            raise DasbenchError(
+                f"{name} needs at least {decoder.least_training} training documents, and has "
+                f"{len(training.examples)}. Raise --train-limit, or give more data."
+            )
         if evaluated:
             _refuse_overlap(name, decoder, evaluated.examples)
 

@@ -14,7 +14,10 @@ from dasbench.runs.workbench import prepare
 
 
 def summarize(
-    texts: str | Sequence[str], decoder: str | None = None, task: str | Path | None = None, **options: Unpack[Options]
+    texts: str | Sequence[str],
+    decoder: str | None = None,
+    task: str | Path | None = None,
+    **options: Unpack[Options],
 ) -> list[str]:
     """A summary for each text, in order. `task` gives the default model, and training data if DAS needs it."""
     plan = make_plan({"decoder": decoder, "task": task, **options})
@@ -22,7 +25,9 @@ def summarize(
     if len(routed.decoders) > 1:
         raise DasbenchError("summarize takes one decoder. To compare several, use `dasbench run`.")
     (chosen,) = routed.decoders.values()
-    documents = [Document(str(number), text) for number, text in enumerate([texts] if isinstance(texts, str) else texts, 1)]
+    documents = [
+        Document(str(number), text) for number, text in enumerate([texts] if isinstance(texts, str) else texts, 1)
+    ]
     setup = set_up(plan, routed, open_task(plan, routed) if plan.task else None, None)
     chosen.check(EngineContext(setup.engine, chosen.given()))
     artifact, _ = prepare(setup.engine, chosen, setup.training)
@@ -31,5 +36,7 @@ def summarize(
     decoded = track(setup.engine.decode(chosen, documents, artifact), "Summarising", len(documents))
     outputs = {timed.output.id: timed.output for timed in decoded}
     if cut := sum(output.source_cut for output in outputs.values()):
-        log.warning(f"{cut:,} of {len(documents):,} documents were too long for the model, which read only their start.")
+        log.warning(
+            f"{cut:,} of {len(documents):,} documents were too long for the model, which read only their start."
+        )
     return [outputs[document.id].text for document in documents]

@@ -36,6 +36,7 @@ class CachingWorkbench(EngineContext):
         self.decoder = type(decoder)
         self.scope = [engine.model_key(), engine.seed, training.fingerprint, given and given.fingerprint]
         self.cached_seconds = 0.0
+        self.charged: set[str] = set()
 
     def clock(self) -> float:
         return time.perf_counter() + self.cached_seconds - self.engine.load_seconds
@@ -45,12 +46,16 @@ class CachingWorkbench(EngineContext):
         earlier = self.artifact.trained_on if self.artifact else ()
         return replace(artifact, trained_on=artifact.trained_on.union(sources, earlier))
 
-    def decode(self, decoder: Decoder, examples: Sequence[Example], artifact: Artifact | None, label: str) -> list[Output]:
+    def decode(
+        self, decoder: Decoder, examples: Sequence[Example], artifact: Artifact | None, label: str
+    ) -> list[Output]:
         key = fingerprint(self.engine.key(decoder, artifact), [(example.id, example.source) for example in examples])
         path = cache_dir() / "outputs" / f"{key}.jsonl"
         with locked(path):
             journal = Journal(path, examples, texts=False)
-            self.cached_seconds += journal.seconds
+            if key not in self.charged:
+                self.cached_seconds += journal.seconds
+            self.charged.add(key)
             if not journal.complete:
                 log.info(f"{label}: {len(examples):,} documents.")
             journal.fill(lambda documents: self.engine.decode(decoder, documents, artifact), label)

@@ -141,9 +141,7 @@ def _count(
     for name, metric in metrics.items():
         with _blaming(name):
             table = np.concatenate(parts[name])
-            if broken := [
-                rows[place].id for place in np.flatnonzero(~np.isfinite(table).all(axis=1)).tolist()
-            ]:
+            if broken := [rows[place].id for place in np.flatnonzero(~np.isfinite(table).all(axis=1)).tolist()]:
                 raise ValueError(f"its numbers are not finite for {name_documents(broken)}")
         better = {value.name: value.better for value in metric.reported()}
         statistics[name] = Statistics(name, metric.settings(), metric.signature(), better, table)

@@ -177,9 +177,7 @@ def _restore(stored: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> S
         tokenizer=stored["tokenizer"],
         scorer_fingerprint=stored["scorer_fingerprint"],
         ids=tuple(stored["ids"]),
-        fingerprints=Fingerprints(
-            *(arrays[f"fingerprints/{name}"] for name in ("references", "sources", "outputs"))
-        ),
+        fingerprints=Fingerprints(*(arrays[f"fingerprints/{name}"] for name in ("references", "sources", "outputs"))),
         statistics={
             name: Statistics(name=name, rows=arrays[f"statistics/{name}"], **fields)
             for name, fields in stored["statistics"].items()

@@ -56,9 +56,7 @@ def _check_values(plugins: Mapping[str, type[Metric]]) -> None:
         if not (isinstance(values, tuple) and values and all(isinstance(one, Value) for one in values)):
             raise DasbenchError(f"The metric '{name}' must declare its numbers: `values = (Value('name'),)`.")
         if plugin.__abstractmethods__:
-            raise DasbenchError(
-                f"The metric '{name}' must define {', '.join(sorted(plugin.__abstractmethods__))}."
-            )
+            raise DasbenchError(f"The metric '{name}' must define {', '.join(sorted(plugin.__abstractmethods__))}.")
         for value in plugin.reported():
             if value.name in owners:
                 raise DasbenchError(

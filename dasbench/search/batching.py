@@ -65,7 +65,9 @@ def feed(
             log.warning(f"Out of memory: going on with {most_lanes} documents at a time.")
 
 
-def _run(generator: Generator, search: Search, waiting: deque[Source], busy: dict[int, Source]) -> Iterator[list[Output]]:
+def _run(
+    generator: Generator, search: Search, waiting: deque[Source], busy: dict[int, Source]
+) -> Iterator[list[Output]]:
     lanes = search.live.lanes
     while waiting or busy:
         free = [lane for lane in range(lanes.shape.lanes) if lane not in busy][: len(waiting)]

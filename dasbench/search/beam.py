@@ -23,8 +23,8 @@ class BeamSearch:
         self.pool = Pool(self.live, rules)
         most = rules.beams * max(BLOCK, generator.network.vocabulary_size)
         self.k_rerank = min(max(rules.shortlist, rules.beams), most)
-        # With neither a penalty nor a scorer, a hopeless beam affects only other hopeless ones.
-        self.drop_hopeless = not rules.length_penalty and (scorer is None or rules.drop_hopeless)
+        # With no scorer pruning is exact: a hopeless beam affects only other hopeless ones.
+        self.prune = not rules.length_penalty and (scorer is None or rules.prune)
         if scorer is not None:
             scorer.allocate(shape, self.k_rerank + rules.beams * len(generator.format.ends))
 
@@ -50,7 +50,7 @@ class BeamSearch:
         pool.add(candidates, finished)
 
         # The best B others stay live, until none of them can beat the pool.
-        out = ends | pool.hopeless(s_gen) if self.drop_hopeless else ends
+        out = ends | pool.hopeless(s_das) if self.prune else ends
         s_das, chosen = s_das.masked_fill(out, VOID).topk(rules.beams)
         s_gen = s_gen.gather(1, chosen).masked_fill_(s_das == VOID, VOID)
         s_gen.masked_fill_(pool.closed(s_gen), VOID)

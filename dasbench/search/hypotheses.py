@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from dasbench.models.generator import Generator
 from dasbench.models.lanes import Lanes, Shape
@@ -24,7 +25,7 @@ class Extensions:
     def spread(self, by_row: Tensor, shape: torch.Size, fill: float) -> Tensor:
         """`by_row` [rows, ...] as [lanes, beams, ...], with `fill` for the beams that have no row."""
         table = by_row.new_full((shape.numel(), *by_row.shape[1:]), fill)
-        return table.index_copy_(0, self.rows, by_row).unflatten(0, shape)
+        return table.index_copy_(0, self.rows, by_row).view(*shape, *by_row.shape[1:])
 
 
 class Hypotheses:
@@ -45,7 +46,7 @@ class Hypotheses:
 
     def start(self, lanes: Sequence[int], sources: Sequence[Source], live: int) -> None:
         """Put documents into free lanes, each with `live` empty hypotheses."""
-        for group in self.generator.groups(sources):
+        for group in self.generator.groups([source.tokens for source in sources]):
             self.lanes.start(lanes[group], self.generator.remember(sources[group]))
         starts = [[self.generator.start_token(source)] for source in sources]
         index = self.last.new_tensor(lanes)
@@ -74,9 +75,12 @@ class Hypotheses:
 
     def _forbid(self, log_p: Tensor, rows: Tensor) -> None:
         rules, steps = self.rules, self.steps[rows // self.rules.beams]
-        if 0 < rules.block_ngram < self.lanes.horizon:
-            history = self.tokens.flatten(0, 1)[rows, : self.lanes.horizon]
-            _block_repeats(log_p, history, steps, rules.block_ngram)
+        if 0 < rules.block_ngram <= self.lanes.horizon:
+            # As in transformers, a start token counts as written, unless that would forbid the end.
+            start, ends = self.generator.format.start, self.generator.format.ends
+            written = self.tokens.flatten(0, 1)[rows, : self.lanes.horizon - 1]
+            history = functional.pad(written, (1, 0), value=-1 if start is None or start in ends else start)
+            _block_repeats(log_p, history, steps + 1, rules.block_ngram)
         if rules.min_tokens:
             ending = log_p[:, self.ends]
             log_p[:, self.ends] = -torch.inf

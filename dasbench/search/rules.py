@@ -23,7 +23,7 @@ class Rules:
     """The weight of the candidate scorer."""
     ending: EndingRule = "top"
     """Which ending candidates enter the pool: those in the top `beams`, or all those of the shortlist."""
-    drop_hopeless: bool = False
-    """Under a scorer, drop each hypothesis that can no longer beat the pool, without waiting for the rest."""
+    prune: bool = False
+    """Drop a hypothesis once its S_DAS is below the pool's best. It might have recovered, so this is inexact."""
     results: int = 1
     """How many finished hypotheses to return, at most `beams`."""

@@ -42,7 +42,7 @@ def pick(table: Tensor, index: Tensor) -> Tensor:
     """From `table` [lanes, n, ...], the entries `index` [lanes, m] of each lane."""
     lanes, size = table.shape[:2]
     first = index.new_ones(lanes, 1).cumsum(0).sub_(1).mul_(size)
-    return table.flatten(0, 1).index_select(0, (index + first).flatten()).unflatten(0, index.shape)
+    return table.flatten(0, 1).index_select(0, (index + first).flatten()).view(*index.shape, *table.shape[2:])
 
 
 class CandidateScorer(ABC):

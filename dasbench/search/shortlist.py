@@ -50,4 +50,8 @@ def _best(s_gen: Tensor, extensions: Extensions, size: int) -> tuple[Tensor, Ten
     if whole < vocabulary:
         scores.masked_fill_(tokens >= vocabulary, -torch.inf)
     scores, best = scores.flatten(1).topk(size)
-    return scores, parents.gather(1, best // BLOCK), tokens.flatten(1).gather(1, best).clamp_(max=vocabulary - 1)
+    return (
+        scores,
+        parents.gather(1, best // BLOCK),
+        tokens.flatten(1).gather(1, best).clamp_(max=vocabulary - 1),
+    )

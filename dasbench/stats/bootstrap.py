@@ -68,7 +68,5 @@ def estimate(value: float, resampled: Array, documents: int) -> Estimate:
         return Estimate(value)
     bounds = np.quantile(defined, [TAIL, 1 - TAIL]).tolist()
     # On constant data, rounding must not put a value outside its own interval.
-    low, high = (
-        value if math.isclose(bound, value, rel_tol=1e-9, abs_tol=1e-9) else bound for bound in bounds
-    )
+    low, high = (value if math.isclose(bound, value, rel_tol=1e-9, abs_tol=1e-9) else bound for bound in bounds)
     return Estimate(value, low, high)

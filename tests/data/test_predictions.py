@@ -22,9 +22,7 @@ def write(tmp_path):
 
 def test_a_runs_outputs_are_read_with_their_empty_ones(write):
     line = {"id": "a", "source": "s", "reference": ["r", "q"], "output": "", "ended": "end", "tokens": [1]}
-    assert read_predictions(write("outputs.jsonl", json.dumps(line))) == [
-        Prediction("a", "s", ("r", "q"), "")
-    ]
+    assert read_predictions(write("outputs.jsonl", json.dumps(line))) == [Prediction("a", "s", ("r", "q"), "")]
 
 
 @pytest.mark.parametrize(

@@ -173,9 +173,7 @@ texts = st.text("ab ,;|\"'\n\\{}[]é\u2028", min_size=1, max_size=12).map(str.st
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
-@given(
-    st.lists(st.tuples(texts, texts), min_size=1, max_size=4), st.sampled_from(",;\t|"), st.integers(1, 40)
-)
+@given(st.lists(st.tuples(texts, texts), min_size=1, max_size=4), st.sampled_from(",;\t|"), st.integers(1, 40))
 def test_what_the_standard_writers_write_is_read_back(tmp_path_factory, pairs, delimiter, chunk):
     folder: Path = tmp_path_factory.getbasetemp()
     table = [[str(number), source, f"x{reference}"] for number, (source, reference) in enumerate(pairs)]

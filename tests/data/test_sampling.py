@@ -10,9 +10,7 @@ from dasbench.records import Example
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
-@given(
-    st.lists(st.text("abAB ", max_size=3), max_size=40), st.integers(1, 8), st.randoms(use_true_random=False)
-)
+@given(st.lists(st.text("abAB ", max_size=3), max_size=40), st.integers(1, 8), st.randoms(use_true_random=False))
 def test_a_streamed_draw_equals_sorting_everything(sources, limit, random):
     examples = [Example(f"{number:02}", source, ("r",)) for number, source in enumerate(sources)]
     distinct = {}

@@ -26,8 +26,6 @@ def test_bleu1_is_corpus_bleu_with_the_brevity_penalty():
     assert values("bleu", rows)["bleu1"] == pytest.approx(32.2062, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("output", "reference"), [("the ferry sank", "The Ferry sank"), ("end-\nnext", "end- next")]
-)
+@pytest.mark.parametrize(("output", "reference"), [("the ferry sank", "The Ferry sank"), ("end-\nnext", "end- next")])
 def test_case_and_line_breaks_do_not_matter(output, reference):
     assert values("bleu", [(output, reference)])["bleu1"] == pytest.approx(100)

@@ -10,10 +10,7 @@ def fragments(summary, article):
         longest = j = 0
         while j < len(article):
             size = 0
-            while (
-                i + size < len(summary)
-                and summary[i + size : i + size + 1] == article[j + size : j + size + 1]
-            ):
+            while i + size < len(summary) and summary[i + size : i + size + 1] == article[j + size : j + size + 1]:
                 size += 1
             longest = max(longest, size)
             j += max(size, 1)
@@ -33,6 +30,4 @@ def test_equals_the_plain_procedure(summary, source):
 
 def test_fragments_of_three_and_four_in_ten_words():
     found = values("extractiveness", [("a b c x y d e f g z", "a x"), ("", "a x")], "d e f g h a b c")
-    assert found == pytest.approx(
-        {"coverage": 70, "density": 2.5, "delta_coverage": -20, "delta_density": -2}
-    )
+    assert found == pytest.approx({"coverage": 70, "density": 2.5, "delta_coverage": -20, "delta_density": -2})

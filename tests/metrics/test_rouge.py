@@ -36,9 +36,7 @@ def test_equals_rouge_score(rows):
 def test_splitting_into_sentences_changes_only_lsum(reference, output):
     expected = ORACLE.score(reference, output)
     found = values("rouge", [(output, reference)], tokenizer="13a")
-    assert [found[name] for name in NAMES[:3]] == pytest.approx(
-        [100 * expected[name][2] for name in NAMES[:3]]
-    )
+    assert [found[name] for name in NAMES[:3]] == pytest.approx([100 * expected[name][2] for name in NAMES[:3]])
 
 
 @pytest.mark.parametrize("between", ["\n", " ", "<n>", "\\n"])

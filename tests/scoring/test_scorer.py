@@ -15,9 +15,7 @@ from dasbench.scoring.scorer import Scorer
 from dasbench.scoring.scores import load_scores, save_scores
 
 ROWS = [
-    Prediction(
-        "b", "The ferry sank near Hull. All 12 crew swam.", ("Crew swam to Hull.",), "The ferry sank."
-    ),
+    Prediction("b", "The ferry sank near Hull. All 12 crew swam.", ("Crew swam to Hull.",), "The ferry sank."),
     Prediction("a", "Prices rose again today.", ("Prices rose.", "Dearer again!"), "Prices rose by 5, by 5!"),
     Prediction("c", "The council met on Monday.", ("A meeting on Monday.",), ""),
 ]

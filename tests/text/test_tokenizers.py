@@ -30,9 +30,7 @@ def test_word_by_word_tokens_are_those_of_the_whole_text(text):
 
 
 def test_stems_are_nltks():
-    parts = product(
-        ["", "sk", "hop", "gener", "contro"], ["", *SUFFIXES.split()], ["", "s", "ed", "ing", "ly"]
-    )
+    parts = product(["", "sk", "hop", "gener", "contro"], ["", *SUFFIXES.split()], ["", "s", "ed", "ing", "ly"])
     words = [word for word in map("".join, parts) if word] + ["howe", "innings", "succeed", "skies"]
     assert list(map(stem, words)) == list(map(PorterStemmer().stem, words))
     assert [stem(word) for word in ("news", "dying", "days")] == ["news", "die", "day"]

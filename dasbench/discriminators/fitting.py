@@ -1,0 +1,118 @@
+"""Training a network on every prefix (Eq. 2 of the paper), stopped early on held-out documents."""
+
+import json
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dasbench.errors import DasbenchError
+from dasbench.models.passes import Tokens
+from dasbench.progress import log, track
+from dasbench.storage import write_atomically
+
+
+class HasTexts(Protocol):
+    @property
+    def texts(self) -> Sequence[Tokens]:
+        """A document's human summary, then a generated one, then any other negatives."""
+
+
+Reading = TypeVar("Reading", bound=HasTexts)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    learning_rate: float
+    documents_per_batch: int
+    epochs: int
+    weight_decay: float
+
+
+@dataclass(frozen=True)
+class Fit(Generic[Reading]):
+    """`logits` gives, for each text of each reading in turn, the logit that each of its prefixes is human."""
+
+    network: nn.Module
+    logits: Callable[[Sequence[Reading]], list[Tensor]]
+    schedule: Schedule
+
+    def loss(self, readings: Sequence[Reading], logits: Sequence[Tensor]) -> Tensor:
+        """Eq. 2: the mean over all human prefixes, plus the mean over all the others."""
+        is_human = [place == 0 for reading in readings for place in range(len(reading.texts))]
+        human = torch.cat([text for text, label in zip(logits, is_human, strict=True) if label])
+        other = torch.cat([text for text, label in zip(logits, is_human, strict=True) if not label])
+        return -functional.logsigmoid(human).mean() - functional.logsigmoid(-other).mean()
+
+    def batches(self, readings: Sequence[Reading]) -> Iterator[Sequence[Reading]]:
+        size = self.schedule.documents_per_batch
+        return (readings[first : first + size] for first in range(0, len(readings), size))
+
+    @torch.no_grad()
+    def judge(self, readings: Sequence[Reading]) -> list[Tensor]:
+        self.network.eval()
+        return [text for batch in self.batches(readings) for text in self.logits(batch)]
+
+    def run(self, train: Sequence[Reading], held_out: Sequence[Reading], seed: int, progress: Path) -> None:
+        """Train until an epoch no longer lowers the held-out loss, and keep the best epoch's weights."""
+        weights = {name: weight for name, weight in self.network.named_parameters() if weight.requires_grad}
+        optimizer = torch.optim.AdamW(
+            weights.values(), self.schedule.learning_rate, weight_decay=self.schedule.weight_decay, fused=True
+        )
+        done, best_loss = _restore(progress, weights, optimizer)
+        for epoch in range(done, self.schedule.epochs):
+            best = {name: weight.detach().clone() for name, weight in weights.items()}
+            torch.manual_seed(seed * 1000 + epoch)
+            batches = list(self.batches(random.Random(f"{seed}/{epoch}").sample(train, len(train))))
+            self.network.train()
+            for batch in track(batches, f"Training, epoch {epoch + 1}", len(batches)):
+                optimizer.zero_grad()
+                self.loss(batch, self.logits(batch)).backward()
+                nn.utils.clip_grad_norm_(weights.values(), 1.0)
+                optimizer.step()
+            loss = self.loss(held_out, self.judge(held_out)).item()
+            if not math.isfinite(loss):
+                raise DasbenchError("The discriminator's loss is not finite. Check the model, or use --dtype float32.")
+            log.debug(f"Epoch {epoch + 1}: held-out loss {loss:.3f}.")
+            if loss >= best_loss:
+                self.network.load_state_dict(best, strict=False)
+                break
+            best_loss = loss
+            _save(progress, weights, optimizer, epoch + 1, loss)
+        self.network.eval().zero_grad()
+
+
+def _save(
+    path: Path, weights: dict[str, nn.Parameter], optimizer: torch.optim.Optimizer, epoch: int, loss: float
+) -> None:
+    tensors = {
+        f"{part}/{name}": tensor.detach().contiguous()
+        for name, weight in weights.items()
+        for part, tensor in {"weight": weight, **optimizer.state[weight]}.items()
+    }
+    write_atomically(path, safetensors.torch.save(tensors, {"state": json.dumps([epoch, loss])}))
+
+
+def _restore(path: Path, weights: dict[str, nn.Parameter], optimizer: torch.optim.Optimizer) -> tuple[int, float]:
+    """Go on from a killed training's last epoch. Returns the epochs done and the held-out loss."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            epoch, loss = json.loads(file.metadata()["state"])
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+    except (FileNotFoundError, safetensors.SafetensorError):
+        return 0, math.inf
+    for key, tensor in tensors.items():
+        part, name = key.split("/")
+        if part == "weight":
+            weights[name].data.copy_(tensor)
+        else:
+            optimizer.state[weights[name]][part] = tensor.to(weights[name].device)
+    log.info(f"Going on from epoch {epoch}.")
+    return epoch, loss

@@ -1,0 +1,192 @@
+"""Our discriminator: small causal parts over what the generator has computed already.
+
+D is the product of the parts' probabilities, each to the power of its weight.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from dasbench.discriminators import traits as column
+from dasbench.discriminators.fitting import Fit, Schedule
+from dasbench.discriminators.head_parts import Content, Ending, Tally, Wording, normalised
+from dasbench.discriminators.lessons import Course, Lesson
+from dasbench.discriminators.traits import trace, traits
+from dasbench.discriminators.words import ORDERS, SOURCE_TOKENS, SourceWords, Spelling, Words, token_pieces
+from dasbench.models.generator import Generator
+from dasbench.models.lanes import Shape
+from dasbench.models.passes import Tokens
+from dasbench.models.prompting import Source
+from dasbench.progress import track
+from dasbench.search.scorer import Candidates, CandidateScorer, pick
+
+WEIGHTS = {"wording": 0.3, "content": 4.0, "length": 3.5, "repetition": 1.0, "novelty": 0.8}
+SCHEDULE = Schedule(learning_rate=2e-3, documents_per_batch=16, epochs=6, weight_decay=0.1)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One document's texts, with the generator's states and the traits of all their tokens, end to end."""
+
+    texts: Sequence[Tokens]
+    states: Tensor
+    traits: Tensor
+
+
+class Head(nn.Module):
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.config = dict(config)
+        self.spelling = Spelling(config["vocabulary"])
+        self.wording, self.content, self.length = Wording(config["width"]), Content(config["width"]), Ending()
+        self.repetition = Tally([column.REPEATED[0], column.REPEATED[2]], sign=-1)
+        self.novelty = Tally(column.NOVEL, sign=1)
+
+    @classmethod
+    def untrained(cls, generator: Generator) -> Self:
+        head = cls({"vocabulary": generator.network.vocabulary_size, "width": generator.network.width})
+        head.spelling.learn(token_pieces(generator.tokenizer, generator.network.vocabulary_size))
+        return head
+
+    def learn(self, generator: Generator, course: Course, progress: Path) -> list[Sequence[Tensor]]:
+        """Learn one round. Returns the logits of each held-out document's human and generated summary."""
+        vectors = _token_vectors(generator)
+        if course.round == 0:
+            self._learn_content(generator, course.decoded, vectors)
+        self._learn_counts(generator, course)
+
+        def logits(readings: Sequence[Reading]) -> list[Tensor]:
+            texts = [text for reading in readings for text in reading.texts]
+            tokens = torch.tensor([token for text in texts for token in text], device=vectors.device)
+            states = torch.cat([reading.states for reading in readings]).to(vectors.device)
+            rows = torch.cat([reading.traits for reading in readings])
+            return self.wording.forward(states, vectors[tokens], rows, [len(text) for text in texts])
+
+        readings = self.read(generator, [*course.decoded, *course.held_out], course.extra_negatives)
+        train, held_out = readings[: len(course.decoded)], readings[len(course.decoded) :]
+        fit = Fit(self.wording, logits, SCHEDULE)
+        fit.run(train, held_out, course.seed, progress)
+        verdicts: list[Sequence[Tensor]] = []
+        for one in held_out:
+            total = torch.cat(fit.judge([one])) + self.repetition(one.traits) + self.novelty(one.traits)
+            verdicts.append(total.split([len(text) for text in one.texts])[:2])
+        return verdicts
+
+    def read(self, generator: Generator, lessons: Sequence[Lesson], extra_negatives: bool) -> list[Reading]:
+        texts = [lesson.texts(extra_negatives) for lesson in lessons]
+        traced = self._trace(generator, lessons, texts)
+        states = generator.states([lesson.source for lesson in lessons], texts)
+        return [
+            Reading(its_texts, torch.cat(its_states).to("cpu", torch.bfloat16), torch.cat(its_traits))
+            for its_states, its_texts, its_traits in zip(
+                track(states, "Reading summaries", len(lessons)), texts, traced, strict=True
+            )
+        ]
+
+    def _trace(
+        self, generator: Generator, lessons: Sequence[Lesson], texts: Sequence[Sequence[Tokens]]
+    ) -> list[list[Tensor]]:
+        return trace(self.spelling, generator.format.ends, [lesson.source.uncut for lesson in lessons], texts)
+
+    def _learn_content(self, generator: Generator, lessons: Sequence[Lesson], vectors: Tensor) -> None:
+        texts = [[lesson.texts(False)[1], *lesson.others] for lesson in lessons]
+        against_human = trace(self.spelling, generator.format.ends, [lesson.human for lesson in lessons], texts)
+        rows, matches = (
+            torch.cat([text for its in traced for text in its])
+            for traced in (self._trace(generator, lessons, texts), against_human)
+        )
+        # A word's second use is the human's only if the human uses it twice, and so on.
+        repeats = matches[:, column.LAST_REPEATED[0]]
+        uses = 1 + (repeats > 0).float() + (repeats == 1)
+        is_human = (matches[:, column.LOG_COUNT_IN_SOURCE].expm1().round() >= uses).float()
+        flat = [(token, place == 0) for its in texts for place, text in enumerate(its) for token in text]
+        tokens, generated = torch.tensor(flat, device=rows.device).unbind(1)
+        words = self.spelling.has_letters[tokens]
+        self.content.learn(vectors, tokens[words], rows[words], generated[words].float(), is_human[words])
+
+    def _learn_counts(self, generator: Generator, course: Course) -> None:
+        human = [rows for (rows,) in self._trace(generator, course.train, [[one.human] for one in course.train])]
+        texts = [lesson.texts(False)[1:] for lesson in course.decoded]
+        generated = [rows for (rows,) in self._trace(generator, course.decoded, texts)]
+        human_ends, ends = (torch.stack([rows[-1] for rows in side]) for side in (human, generated))
+        prefixes = torch.cat(human), torch.cat(generated)
+        noise = 0.1 / len(generated)  # The fewer the documents, the more a fit is drawn toward no effect.
+        if course.round == 0:
+            # The search will be offered an ending after each sentence, so those are the negatives.
+            tokens = torch.tensor([token for (text,) in texts for token in text], device=ends.device)
+            stops = prefixes[1][self.spelling.is_stop[tokens]]
+            self.length.learn(human_ends, stops if len(stops) else ends, 1.0, 8 * noise)
+            self.repetition.learn(*prefixes, 1.0, noise)
+            # Novelty is learnt once: pressed further, it is bought with false statements.
+            self.novelty.learn(*prefixes, 1.0, noise)
+        else:
+            self.length.learn(human_ends, ends, 1.5, 0.02 + 8 * noise)
+            self.repetition.learn(*prefixes, 1.0, 0.001 + noise)
+
+    def scorer(self, generator: Generator, without: Collection[str] = ()) -> CandidateScorer:
+        return _Scorer(self.eval(), generator, {part: w for part, w in WEIGHTS.items() if part not in without})
+
+
+@torch.no_grad()
+def _token_vectors(generator: Generator) -> Tensor:
+    tokens = torch.arange(generator.network.vocabulary_size, device=generator.device)
+    return normalised(generator.network.decoder.embedding.tokens(tokens))
+
+
+class _Scorer(CandidateScorer):
+    @torch.no_grad()
+    def __init__(self, head: Head, generator: Generator, weights: Mapping[str, float]) -> None:
+        self.head, self.weights, self.device = head, weights, generator.device
+        vectors = _token_vectors(generator)
+        self.wording_tokens, self.content_tokens = head.wording.token(vectors), head.content.token(vectors)
+
+    def allocate(self, shape: Shape, candidates: int) -> None:
+        size = (shape.lanes, shape.beams)
+        self.words = Words.none(size, shape.max_tokens, self.device)
+        self.source = SourceWords.of(self.head.spelling, [[0]] * shape.lanes, ORDERS * SOURCE_TOKENS + 1)
+        # The GRU's state; then the content logit, and the last word's part in it.
+        self.memory = torch.zeros(*size, Wording.SIZE + 2, device=self.device)
+
+    def start(self, lanes: Sequence[int], sources: Sequence[Source]) -> None:
+        index = torch.tensor(lanes, device=self.device)
+        new = SourceWords.of(self.head.spelling, [source.uncut for source in sources], self.source.keys.shape[1])
+        self.source.put(index, new)
+        self.words.clear(index)
+        self.memory[index] = 0
+
+    def score(self, candidates: Candidates) -> Tensor:
+        head, tokens = self.head, candidates.tokens
+        before = self.words.pick(candidates.parents)
+        self.tried = before.after(tokens, head.spelling, self.source, candidates.prefixes.shape[2])
+        rows = traits(self.tried, candidates.ends, self.source)
+        hidden, total, last = candidates.of_parents(self.memory).split([Wording.SIZE, 1, 1], 2)
+
+        states = candidates.of_parents(head.wording.state(normalised(candidates.states)))
+        hidden = head.wording.step(hidden, states + self.wording_tokens[tokens], rows)
+
+        # A word counts as it stands: a piece that lengthens it replaces its worth.
+        worth = head.content.worth(self.content_tokens[tokens], rows) * head.spelling.has_letters[tokens]
+        last = last * (self.tried.count == before.count)[..., None]
+        worth = torch.where(head.spelling.blank[tokens, None], last, worth[..., None])
+        total = total - last + worth
+        self.tried_memory = torch.cat([hidden, total, worth], 2)
+
+        log_d = {
+            "wording": logsigmoid(head.wording.out(hidden)[..., 0]),
+            "content": logsigmoid(total[..., 0]),
+            "length": logsigmoid(head.length(rows)) * candidates.ends,
+            "repetition": logsigmoid(head.repetition(rows)),
+            "novelty": logsigmoid(head.novelty(rows)),
+        }
+        return sum(
+            (weight * log_d[part] for part, weight in self.weights.items()),
+            torch.zeros_like(candidates.s_gen),
+        )
+
+    def keep(self, chosen: Tensor) -> None:
+        self.words, self.memory = self.tried.pick(chosen), pick(self.tried_memory, chosen)
