@@ -30,7 +30,7 @@ class DasRetrain(DasSingle):
     def prepare(self, bench: Workbench) -> Artifact:
         train, held_out = self.divide(bench)
         size = min(self.round_limit or len(train), len(train))
-        log.info(f"DAS will retrain for up to {self.rounds} rounds, each on {size + len(held_out):,} documents.")
+        log.info(f"DAS will retrain its first discriminator up to {self.rounds} times, on {size:,} documents each.")
         first = bench.artifact or super().prepare(bench)
         judge = self.judge(bench) if len(held_out) >= LEAST_TO_TUNE else None
 

@@ -10,43 +10,8 @@ import transformers as hf
 from dasbench import Document
 
 SPECIAL = ["<pad>", "</s>", "<s>", "<unk>"]
-WORDS = [
-    ".",
-    "the",
-    "ferry",
-    "sank",
-    "crew",
-    "swam",
-    "to",
-    "shore",
-    "a",
-    "storm",
-    "hit",
-    "town",
-    "on",
-    "monday",
-    "night",
-    "yes",
-    "no",
-    "mayor",
-    "opened",
-    "two",
-    "bridges",
-    "prices",
-    "rose",
-    "again",
-    "and",
-    "fell",
-    "council",
-    "met",
-    "summarize",
-    ":",
-    "TL",
-    ";",
-    "DR",
-    "user",
-    "assistant",
-]
+WORDS = """. the ferry sank crew swam to shore a storm hit town on monday night yes no mayor opened two bridges
+prices rose again and fell council met summarize : TL ; DR user assistant""".split()  # noqa: SIM905
 PAD, EOS, BOS = 0, 1, 2
 CHAT = "<s> {% for m in messages %}user {{ m.content }} </s>{% endfor %} assistant"
 

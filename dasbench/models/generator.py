@@ -20,7 +20,7 @@ from dasbench.models.stack import Network
 UNSET_LIMIT = 10**8  # Tokenizers mark "no limit" with a huge number.
 FALLBACK_SOURCE_TOKENS = 1024
 CPU_CACHE_BYTES = 3 * 2**30
-CPU_ROWS = 240  # Past this many hypotheses a CPU gains nothing.
+CPU_ROWS = 160  # Past this many hypotheses a CPU gains nothing.
 GPU_ROWS = 2560
 GPU_TOKENS_READ_AT_ONCE = 16384
 

@@ -31,6 +31,12 @@ def cache_for(device: torch.device) -> type[Cache]:
     return IndexedCache if device.type == "cpu" else DenseCache
 
 
+def _rows_of(live: Tensor) -> Tensor:
+    """The live rows, the last repeated up to a round count: oneDNN compiles a kernel for each new count."""
+    rows = live.flatten().nonzero()[:, 0]
+    return rows if len(rows) < 16 else torch.cat([rows, rows[-1:].expand(-len(rows) % 4)])
+
+
 class Lanes:
     """`extend` tries up to `width` tokens a document; `keep` makes `shape.beams` of them permanent."""
 
@@ -76,7 +82,7 @@ class Lanes:
         paths = self.paths[:, :, :horizon].gather(1, parents[:, :, None].expand(-1, -1, horizon))
         self.tried = paths.scatter_(2, self.steps[:, None, None].expand(-1, count, 1), slots[:, :, None])
 
-        rows = self.order[: tokens.numel()] if self.cache.fixed_shapes else live.flatten().nonzero()[:, 0]
+        rows = self.order[: tokens.numel()] if self.cache.fixed_shapes else _rows_of(live)
         lanes = rows // count
         step = Step(
             lanes,
