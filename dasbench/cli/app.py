@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dasbench.cli import decoding, scoring
+from dasbench.cli import comparing, decoding, reporting, scoring, training
 from dasbench.errors import DasbenchError
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -13,10 +13,13 @@ train = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train ahe
 
 app.command()(decoding.run)
 app.command()(scoring.score)
+app.add_typer(comparing.app)
+app.add_typer(reporting.app)
 app.command()(decoding.summarize)
 app.command("list")(decoding.list_plugins)
 app.add_typer(train, name="train")
 train.command()(decoding.discriminator)
+train.add_typer(training.app)
 
 
 def _print_version(asked: bool) -> None:

@@ -17,6 +17,10 @@ _INITIAL = re.compile(r"(?:\b\w|\b(?:Mrs?|Ms|Dr|St|Jr|vs))$")
 HABIT = 0.8
 
 
+def _abbreviates(text: str, stop: int) -> bool:
+    return text[stop : stop + 1] == "." and bool(_INITIAL.search(text, max(stop - 4, 0), stop))
+
+
 def _share(cases: Iterable[bool]) -> float:
     seen = list(cases)
     return sum(seen) / len(seen) if seen else 0.0
@@ -56,12 +60,14 @@ class HouseStyle:
         text = text.translate(str.maketrans("‘’“”", "''\"\""))
 
         def stop(found: re.Match[str]) -> str:
-            abbreviation = _INITIAL.search(found.string, max(found.start() - 4, 0), found.start())
-            return " ." if self.spaced_stops and (found[1] or not abbreviation) else "."
+            abbreviation = not found[1] and _abbreviates(found.string, found.start())
+            return " ." if self.spaced_stops and not abbreviation else "."
 
         def recase(found: re.Match[str]) -> str:
             word = found[0]
-            return word if word in names else (word[0].upper() if self.capitals else word[0].lower()) + word[1:]
+            if word in names or _abbreviates(found.string, found.start() - 2):
+                return word
+            return (word[0].upper() if self.capitals else word[0].lower()) + word[1:]
 
         names = set(_NAME.findall(source))
         return _SENTENCE_START.sub(recase, _STOP.sub(stop, text))

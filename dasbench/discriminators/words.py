@@ -132,7 +132,7 @@ class Words:
     def after(self, tokens: Tensor, spelling: Spelling, source: SourceWords, longest: int) -> Self:
         """The words once `tokens` are added. It takes over this object's `history`."""
         starts = ~(spelling.blank[tokens] | (spelling.joins_left[tokens] & self.unfinished))
-        place = self.count[..., None, None].expand(-1, -1, ORDERS, 1)
+        place = self.count.clamp(max=longest - 1)[..., None, None].expand(-1, -1, ORDERS, 1)
         self.history.scatter_(3, place, (self.keys * starts[..., None])[..., None])
         count = self.count + starts
         shifted = functional.pad(self.keys[..., :-1] * SHIFT, (1, 0))

@@ -42,6 +42,7 @@ class Generator:
     tokenizer: Any
     format: TokenFormat
     instruction: str = "Summarize this text."
+    trained_prompt: str | None = None
     max_batch_tokens: int | None = None
     encodings: Encodings | None = None
     borrowed_seconds: float = 0.0
@@ -62,6 +63,7 @@ class Generator:
         has_encoder = self.network.encoder is not None
         if chat is None:
             chat = not has_encoder and bool(self.tokenizer.chat_template)
+        prompt = self.trained_prompt if prompt is None else prompt
         if prompt is None and chat:
             prompt = f"{self.instruction}\n\n{PLACEHOLDER}"
         elif prompt is None and self.network.source_is_causal:

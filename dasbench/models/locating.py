@@ -10,6 +10,7 @@ from dasbench.storage import file_fingerprint, fingerprint
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.jinja"]
 WEIGHTS = "model*.safetensors"
+TRAINING_FILE = "training.json"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,16 @@ class Checkpoint:
         except ValueError as error:
             raise DasbenchError(f"{path} is not valid JSON ({error}). Save the model again.") from None
         return values
+
+    def trained_on(self) -> frozenset[str]:
+        """The source hashes that `dasbench train generator` recorded, if it made this model."""
+        return frozenset(self.config(TRAINING_FILE).get("trained_on", ()))
+
+    def trained_prompt(self, task: str | None) -> str | None:
+        """The prompt that such a model learnt for this task's domain, or else its prompt for unseen ones."""
+        training = self.config(TRAINING_FILE)
+        prompt: str | None = training.get("prompts", {}).get(task, training.get("unseen_prompt"))
+        return prompt
 
 
 def locate(model: str | Path, revision: str | None = None) -> Checkpoint:

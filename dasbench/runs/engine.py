@@ -30,6 +30,7 @@ class ModelChoice:
     device: str
     dtype: str
     instruction: str
+    trained_prompt: str | None
     max_batch_tokens: int | None
 
 
@@ -60,6 +61,7 @@ class Engine:
 
         generator = load_generator(self.model.checkpoint, self.model.device, self.model.dtype)
         generator.instruction = self.model.instruction
+        generator.trained_prompt = self.model.trained_prompt
         generator.max_batch_tokens = self.model.max_batch_tokens
         if self.reuses_documents:
             generator.encodings = Encodings(cache_dir())
@@ -68,7 +70,9 @@ class Engine:
 
     def model_key(self) -> object:
         model = self.model
-        return model and [CORE_VERSION, model.checkpoint.fingerprint, model.dtype, model.instruction]
+        if model is None:
+            return None
+        return [CORE_VERSION, model.checkpoint.fingerprint, model.dtype, model.trained_prompt or model.instruction]
 
     def key(self, decoder: Decoder, artifact: Artifact | None) -> str:
         """Stands for all that decides a document's output. Batch size, threads and workers are no part of it."""

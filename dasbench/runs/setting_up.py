@@ -1,16 +1,13 @@
 """From a plan to its data, its model and its decoders, with every mistake found before any long work."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dasbench.data.corpus import Corpus, Selection, open_corpus
 from dasbench.data.identity import source_hash
 from dasbench.errors import DasbenchError
 from dasbench.models.locating import locate
-from dasbench.plugins.decoder import Decoder
 from dasbench.plugins.task import TASKS, Task
 from dasbench.progress import log
-from dasbench.records import Example
 from dasbench.runs.engine import Engine, ModelChoice
 from dasbench.runs.options import Plan, Routed
 
@@ -44,24 +41,25 @@ def set_up(plan: Plan, routed: Routed, corpus: Corpus | None, evaluated: Selecti
                 f"{name} needs at least {decoder.least_training} training documents, and has "
                 f"{len(training.examples)}. Raise --train-limit, or give more data."
             )
-        if evaluated:
-            _refuse_overlap(name, decoder, evaluated.examples)
+        if given := decoder.given():
+            _refuse_overlap(f"The checkpoint given to {name}", given.trained_on, evaluated)
 
     model = None
     if any(decoder.uses_model for decoder in decoders):
         task = corpus.task if corpus else Task()
         checkpoint = locate(plan.model or task.default_model, plan.revision)
+        _refuse_overlap(f"The model {checkpoint.name}", checkpoint.trained_on(), evaluated)
         from dasbench.models.devices import choose
 
-        model = ModelChoice(checkpoint, *choose(plan.device, plan.dtype), task.instruction, plan.max_batch_tokens)
+        prompts = task.instruction, checkpoint.trained_prompt(corpus.name if corpus else None)
+        model = ModelChoice(checkpoint, *choose(plan.device, plan.dtype), *prompts, plan.max_batch_tokens)
     return Setup(Engine(model, plan.seed, reuses_documents=len(decoders) > 1 or bool(trainers)), training)
 
 
-def _refuse_overlap(name: str, decoder: Decoder, examples: Sequence[Example]) -> None:
-    given = decoder.given()
-    seen = [example.id for example in examples if source_hash(example.source) in given.trained_on] if given else []
-    if seen:
+def _refuse_overlap(what: str, trained_on: frozenset[str], evaluated: Selection | None) -> None:
+    examples = evaluated.examples if evaluated and trained_on else ()
+    if seen := [example.id for example in examples if source_hash(example.source) in trained_on]:
         raise DasbenchError(
-            f"The checkpoint given to {name} was trained on {len(seen):,} of the evaluated documents, such as "
-            f"{seen[0]}. Evaluate other documents, or train it without these."
+            f"{what} was trained on {len(seen):,} of the evaluated documents, such as {seen[0]}. "
+            "Evaluate other documents, or train it without these."
         )

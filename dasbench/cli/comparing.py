@@ -1,0 +1,5 @@
+"""The commands that compare systems."""
+
+import typer
+
+app = typer.Typer()

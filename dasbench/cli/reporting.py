@@ -1,0 +1,5 @@
+"""The commands that make reports and sweeps."""
+
+import typer
+
+app = typer.Typer()

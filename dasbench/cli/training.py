@@ -1,0 +1,5 @@
+"""The command that trains generators."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Paired comparisons, leaderboards and the regression gate."""

@@ -1,0 +1,122 @@
+import json
+import shutil
+
+import pytest
+import torch
+from dasbench.decoders.das_retrain import DasRetrain
+
+import dasbench
+from dasbench import Artifact, DasbenchError
+from dasbench.discriminators import fitting, training
+from dasbench.runs.engine import Engine
+
+
+def texts(run):
+    return [json.loads(line)["output"] for line in (run.folder / "outputs.jsonl").read_text().splitlines()]
+
+
+def run(decoders, options, **settings):
+    return dasbench.run(decoders, **options | {"settings": options["settings"] | settings})
+
+
+@pytest.mark.parametrize(
+    "settings", [{"alpha": 0, "ending": "top"}, {"k_rerank": 1}, {"k_rerank": 1, "ending": "top", "alpha": 5}]
+)
+def test_with_its_discriminator_off_das_is_beam(settings, options):
+    beam, single, retrain = run("beam,das-single,das-retrain", options, **settings)
+    assert texts(beam) == texts(single) == texts(retrain)
+    assert single.record.training is None
+
+
+@pytest.mark.parametrize(("kind", "family"), [("head", "bart"), ("prefix-lm", "t5"), ("head", "gpt2")])
+def test_das_steers_from_32_documents_and_says_that_it_did_not_tune(kind, family, options, tiny_model, tiny_encoder):
+    options["model"] = tiny_model(family).folder
+    runs = run("beam,das-single,das-retrain", options, discriminator=kind, encoder=tiny_encoder, rounds=1)
+    beam, single, retrain = runs
+    assert texts(single) != texts(beam) != texts(retrain)
+    assert single.record.artifact != retrain.record.artifact
+    assert (single.record.facts["rounds"], retrain.record.facts["rounds"]) == (0, 1)
+    assert (retrain.record.facts["discriminator"], retrain.record.facts["alpha"]) == (kind, 3)
+    assert any("too few to tune" in note for note in retrain.record.notes)
+
+
+def test_with_enough_documents_it_tunes_and_sees_no_evaluated_one(options, monkeypatch, tiny_task):
+    seen, decode = [], Engine.decode
+    monkeypatch.setattr(Engine, "decode", lambda self, d, docs, a: seen.append(docs) or decode(self, d, docs, a))
+    (result,) = run("das-retrain", options | {"train_limit": 250}, rounds=2, round_limit=20, max_tokens=6, beams=2)
+    assert result.record.facts["alpha"] > 0
+    assert result.record.facts["rounds"] in (1, 2)
+    assert not any("too few" in note for note in result.record.notes)
+    *training_passes, evaluation = [{document.id for document in documents} for documents in seen]
+    assert len(set().union(*training_passes)) == 250
+    assert {name.split("-")[0] for ids in training_passes for name in ids} == {"train"}
+    assert len(evaluation) == 12
+
+
+def test_the_paper_preset_yields_to_explicit_settings():
+    paper = DasRetrain.configure({"preset": "paper", "alpha": "0.5"})
+    assert (paper.discriminator, paper.k_rerank, paper.alpha, paper.ending) == ("prefix-lm", 10, 0.5, "top")
+    assert (paper.extra_negatives, paper.round_limit, paper.prune) == (False, 0, False)
+
+
+def test_a_discriminator_trained_ahead_is_cached_and_can_be_given(options, tmp_path, monkeypatch, tiny_model):
+    folder = tmp_path / "discriminator"
+    trained = dasbench.train_discriminator(**options | {"out": folder})
+    assert trained.facts["accuracy"][3][1] > 80
+    assert Artifact.load(folder).fingerprint == trained.fingerprint
+    with pytest.raises(DasbenchError, match="not empty"):
+        dasbench.train_discriminator(**options | {"out": folder})
+
+    monkeypatch.setattr(training.Trainer, "first", None)
+    (cached,) = run("das-single", options)
+    given, retrained = run("das-single,das-retrain", options, discriminator=folder, rounds=1)
+    assert texts(cached) == texts(given) != texts(retrained)
+    with pytest.raises(DasbenchError, match="was trained on 32 of the evaluated"):
+        run("das-single", options | {"split": "train"}, discriminator=folder)
+    with pytest.raises(DasbenchError, match="Train one for this model"):
+        run("das-single", options | {"model": tiny_model("t5").folder}, discriminator=folder)
+
+
+def test_training_repeats_under_a_seed_and_resumes_to_the_same_weights(options, own_cache, monkeypatch):
+    def train(**changes):
+        return dasbench.train_discriminator(**options | {"out": None} | changes).fingerprint
+
+    unbroken = train()
+    assert train(seed=1) != unbroken
+    shutil.rmtree(own_cache / "checkpoints")
+    epochs, save = [], fitting._save
+
+    def save_then_die(*arguments):
+        save(*arguments)
+        epochs.append(arguments[3])
+        if epochs == [1, 2]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(fitting, "_save", save_then_die)
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    assert train() == unbroken
+    assert epochs[:3] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("kind", ["head", "prefix-lm"])
+def test_no_tensor_is_made_on_the_default_device(kind, options, tiny_encoder, any_cache, monkeypatch, tiny_model):
+    """On a GPU, a tensor made without naming its device would be on the wrong one. Here it is on `meta`."""
+    monkeypatch.setattr(Engine, "generator", tiny_model("bart").generator)
+    options["train_limit"], options["limit"] = 8, 3
+    with torch.device("meta"):
+        runs = run("greedy,beam-rules,das-retrain", options, discriminator=kind, encoder=tiny_encoder, rounds=1)
+    assert [one.scores.n for one in runs] == [3, 3, 3]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("kind", ["head", "prefix-lm"])
+def test_a_gpu_gives_the_cpus_outputs(kind, options, tiny_encoder, tmp_path):
+    folder, settings = tmp_path / "discriminator", {"discriminator": kind, "encoder": tiny_encoder, "max_tokens": 12}
+    on_gpu = options | {"device": "cuda", "dtype": "float32", "out": tmp_path / "gpu"}
+    dasbench.train_discriminator(**on_gpu | {"out": folder, "settings": settings})
+    decoders = "greedy,beam,beam-rules,das-single"
+    cpu, gpu = (run(decoders, where, discriminator=folder) for where in (options, on_gpu))
+    assert list(map(texts, cpu)) == list(map(texts, gpu))
+    (half,) = run("das-retrain", on_gpu | {"dtype": "bfloat16"}, **settings)
+    assert (half.record.hardware.device, half.scores.n) == ("cuda", 12)

@@ -1,0 +1,45 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dasbench import Output, Prediction, Scorer
+from dasbench.discriminators import traits as column
+from dasbench.discriminators.house_style import HouseStyle
+from dasbench.discriminators.traits import trace
+from dasbench.discriminators.words import Spelling
+
+PIECES = ["", " ", " ferry", " Fer", "ry", " sank", " crew", "s", ".", " the"]
+SPELLINGS = [[2], [3, 4], [5], [6], [6, 7], [8], [1, 8], [9]]
+texts = st.lists(st.sampled_from(SPELLINGS[:3] + SPELLINGS[4:]), min_size=3, max_size=14).map(
+    lambda words: [token for word in words for token in word]
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(texts, texts)
+def test_the_counts_are_the_metrics_however_words_are_cut(source, summary):
+    spelling = Spelling(len(PIECES))
+    spelling.learn(PIECES)
+    ((rows,),) = trace(spelling, [0], [source], [[[*summary, 0]]])
+    source_text, summary_text = ("".join(PIECES[token] for token in text) for text in (source, summary))
+    scores = Scorer(["length", "novelty", "repetition"]).score([Prediction("a", source_text, ("x",), summary_text)])
+    words = rows[-1, column.WORDS].item()
+    assert words == scores.metrics["len"].value
+    for order in range(3):
+        for name, columns in ("nov", column.NOVEL), ("rep", column.REPEATED):
+            share = 100 * rows[-1, columns[order]].item() / (words - order)
+            assert share == pytest.approx(scores.metrics[f"{name}{order + 1}"].value)
+
+
+@pytest.mark.parametrize(
+    ("generated", "expected"),
+    [
+        ("The ferry sank. It was old.", "Crew swam to the U.S. shore. Hull was told. They left."),
+        ("the ferry sank . it was old .", "crew swam to the U.S. shore . Hull was told . they left ."),
+        ("The ferry sank.\nIt was old", "Crew swam to the U.S. shore.\nHull was told. They left"),
+    ],
+)
+def test_human_summaries_take_the_generators_typography(generated, expected, tiny_model):
+    style = HouseStyle.of(tiny_model("t5").generator, [Output("a", generated, tokens=(4, 1))])
+    human = "Crew swam to the U.S. shore .\nHull was told. they  left"
+    assert style.rewrite(human, source="They sailed from Hull.") == expected
