@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -42,31 +42,49 @@ class Timed:
     seconds: float
 
 
+class Models:
+    """The models that this process has loaded, for all the engines of a command."""
+
+    def __init__(self, reuses_documents: bool) -> None:
+        self.reuses_documents = reuses_documents
+        self.loaded: dict[tuple[str, str, str], Generator] = {}
+        self.load_seconds = 0.0
+
+    def generator(self, model: ModelChoice) -> Generator:
+        key = model.checkpoint.fingerprint, model.device, model.dtype
+        if key not in self.loaded:
+            log.info(f"Loading {model.checkpoint.name} ({model.dtype}, {model.device}).")
+            started = time.perf_counter()
+            from dasbench.models.encodings import Encodings
+            from dasbench.models.loading import load_generator
+
+            self.loaded[key] = load_generator(model.checkpoint, model.device, model.dtype)
+            if self.reuses_documents:
+                self.loaded[key].encodings = Encodings(cache_dir())
+            self.load_seconds += time.perf_counter() - started
+        return replace(
+            self.loaded[key],
+            instruction=model.instruction,
+            trained_prompt=model.trained_prompt,
+            max_batch_tokens=model.max_batch_tokens,
+        )
+
+
 class Engine:
     """Decodes in this process."""
 
-    def __init__(self, model: ModelChoice | None, seed: int, reuses_documents: bool = False) -> None:
-        self.model, self.seed = model, seed
-        self.reuses_documents = reuses_documents
-        self.load_seconds = 0.0
+    def __init__(self, model: ModelChoice | None, seed: int, models: Models) -> None:
+        self.model, self.seed, self.models = model, seed, models
+
+    @property
+    def load_seconds(self) -> float:
+        return self.models.load_seconds
 
     @cached_property
     def generator(self) -> Generator:
         if self.model is None:
             raise DasbenchError("A decoder with `uses_model = False` asked for the generator. Set it to True.")
-        log.info(f"Loading {self.model.checkpoint.name} ({self.model.dtype}, {self.model.device}).")
-        started = time.perf_counter()
-        from dasbench.models.encodings import Encodings
-        from dasbench.models.loading import load_generator
-
-        generator = load_generator(self.model.checkpoint, self.model.device, self.model.dtype)
-        generator.instruction = self.model.instruction
-        generator.trained_prompt = self.model.trained_prompt
-        generator.max_batch_tokens = self.model.max_batch_tokens
-        if self.reuses_documents:
-            generator.encodings = Encodings(cache_dir())
-        self.load_seconds = time.perf_counter() - started
-        return generator
+        return self.models.generator(self.model)
 
     def model_key(self) -> object:
         model = self.model

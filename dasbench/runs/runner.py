@@ -14,7 +14,7 @@ from dasbench.plugins.registry import code_fingerprint
 from dasbench.progress import log
 from dasbench.records import Prediction
 from dasbench.runs import naming
-from dasbench.runs.engine import Engine, EngineContext
+from dasbench.runs.engine import Engine, EngineContext, Models
 from dasbench.runs.journal import Journal
 from dasbench.runs.options import Options, Plan, make_plan, route
 from dasbench.runs.record import OUTPUTS_FILE, DataRecord, Hardware, ModelRecord, RunRecord, Timing
@@ -59,20 +59,25 @@ def run(
     decoder: str | Sequence[str] | None = None, task: str | Path | None = None, **options: Unpack[Options]
 ) -> list[Run]:
     """Train what is lacking, decode and score: one `Run` a decoder. The same call resumes."""
-    return run_plan(make_plan({"decoder": decoder, "task": task, **options}))
+    return run_plans([make_plan({"decoder": decoder, "task": task, **options})])[0]
 
 
-def run_plan(plan: Plan) -> list[Run]:
-    routed = route(plan)
-    scorer = Scorer(plan.metrics, routed.metrics)
-    corpus = open_task(plan, routed)
-    evaluated = corpus.evaluation(plan.split, plan.limit, plan.sample_seed)
-    setup = set_up(plan, routed, corpus, evaluated)
-    jobs = [_Job(plan, corpus, evaluated, setup, name, one) for name, one in routed.decoders.items()]
-    scorer.check()
-    for job in jobs:
-        job.check()
-    return [job.run(scorer) for job in jobs]
+def run_plans(plans: Sequence[Plan]) -> list[list[Run]]:
+    """Each plan's runs. All plans are checked before any is run, and they share the loaded model."""
+    models = Models(reuses_documents=True) if len(plans) > 1 else None
+    checked = []
+    for plan in plans:
+        routed = route(plan)
+        scorer = Scorer(plan.metrics, routed.metrics)
+        corpus = open_task(plan, routed)
+        evaluated = corpus.evaluation(plan.split, plan.limit, plan.sample_seed)
+        setup = set_up(plan, routed, corpus, evaluated, models)
+        jobs = [_Job(plan, corpus, evaluated, setup, name, one) for name, one in routed.decoders.items()]
+        scorer.check()
+        for job in jobs:
+            job.check()
+        checked.append((jobs, scorer))
+    return [[job.run(scorer) for job in jobs] for jobs, scorer in checked]
 
 
 class _Job:

@@ -8,7 +8,7 @@ from dasbench.errors import DasbenchError
 from dasbench.models.locating import locate
 from dasbench.plugins.task import TASKS, Task
 from dasbench.progress import log
-from dasbench.runs.engine import Engine, ModelChoice
+from dasbench.runs.engine import Engine, ModelChoice, Models
 from dasbench.runs.options import Plan, Routed
 
 
@@ -24,7 +24,9 @@ def open_task(plan: Plan, routed: Routed) -> Corpus:
     return open_corpus(plan.task, data=plan.data, columns=plan.columns, encoding=plan.encoding, settings=routed.task)
 
 
-def set_up(plan: Plan, routed: Routed, corpus: Corpus | None, evaluated: Selection | None) -> Setup:
+def set_up(
+    plan: Plan, routed: Routed, corpus: Corpus | None, evaluated: Selection | None, models: Models | None = None
+) -> Setup:
     decoders = routed.decoders.values()
     training = None
     if trainers := [name for name, decoder in routed.decoders.items() if decoder.trains]:
@@ -53,7 +55,7 @@ def set_up(plan: Plan, routed: Routed, corpus: Corpus | None, evaluated: Selecti
 
         prompts = task.instruction, checkpoint.trained_prompt(corpus.name if corpus else None)
         model = ModelChoice(checkpoint, *choose(plan.device, plan.dtype), *prompts, plan.max_batch_tokens)
-    return Setup(Engine(model, plan.seed, reuses_documents=len(decoders) > 1 or bool(trainers)), training)
+    return Setup(Engine(model, plan.seed, models or Models(len(decoders) > 1 or bool(trainers))), training)
 
 
 def _refuse_overlap(what: str, trained_on: frozenset[str], evaluated: Selection | None) -> None:

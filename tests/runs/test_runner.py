@@ -7,6 +7,8 @@ import tiny
 import dasbench
 from dasbench import DasbenchError
 from dasbench.runs.engine import Engine
+from dasbench.runs.options import make_plan
+from dasbench.runs.runner import run_plans
 
 
 def lines(run):
@@ -88,6 +90,16 @@ def test_a_config_file_gives_options_and_keywords_win(options, tmp_path):
     config.write_text('decoder = "beam"\nlimit = 2\nsample-seed = 4\n[set]\nbeam.beams = 2\nmax_tokens = 3\n')
     (run,) = dasbench.run(**options, config=config)
     assert (run.scores.n, run.record.sample_seed, run.record.label) == (2, 4, "beam max_tokens=12 beams=2")
+
+
+def test_plans_share_one_loaded_model_and_are_all_checked_first(options, capsys):
+    plans = [make_plan(options | {"decoder": "beam", "settings": {"max_tokens": n}, "seed": n}) for n in (3, 5, 999)]
+    with pytest.raises(DasbenchError, match="at most 160"):
+        run_plans(plans)
+    assert not list(options["out"].glob("*/outputs.jsonl"))
+    capsys.readouterr()
+    assert [max(len(row["tokens"]) for row in lines(run)) for (run,) in run_plans(plans[:2])] == [3, 5]
+    assert capsys.readouterr().err.count("Loading") == 1
 
 
 def test_summarize_gives_a_runs_outputs_in_order(options):
