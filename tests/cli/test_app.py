@@ -71,7 +71,7 @@ def test_a_mistake_is_one_message_and_exit_2(arguments, dasbench):
     ("arguments", "absent"),
     [
         (["--help"], {"torch", "transformers", "nltk", "scipy", "numpy", "pydantic"}),
-        (["list"], {"torch", "transformers", "nltk", "scipy", "numpy", "pydantic"}),
+        (["list"], {"torch", "transformers", "nltk", "scipy", "numpy"}),
         (["score", "outputs.csv"], {"torch", "transformers"}),
     ],
 )

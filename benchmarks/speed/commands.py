@@ -1,0 +1,73 @@
+"""Whole processes: scoring, start-up, the command line against the Python API, and peak memory."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from timing import print_row, race
+from workloads import BART, T5, Setting
+
+import dasbench
+
+DASBENCH = [sys.executable, "-m", "dasbench"]
+ROUGE_SCORE = """
+import gzip, json, sys
+from rouge_score.rouge_scorer import RougeScorer
+scorer = RougeScorer(["rouge1", "rouge2", "rougeL", "rougeLsum"], use_stemmer=True)
+for row in map(json.loads, gzip.open(sys.argv[1])):
+    scorer.score(row["summary"], row["output"])
+"""
+
+
+def call(*command: object) -> float:
+    """Run a command to its end. Returns its peak memory in GB."""
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {command}")
+    return usage.ru_maxrss * 1024 / 1e9
+
+
+def score(setting: Setting) -> None:
+    for file in (setting.data / "published").glob("*.jsonl.gz") if setting.data else ():
+        contenders = {
+            "ours": partial(call, *DASBENCH, "score", file),
+            "rouge-score": partial(call, sys.executable, "-c", ROUGE_SCORE, file),
+        }
+        ours, theirs = race(contenders, setting.repeats).values()
+        print_row("`dasbench score`, 11,490 outputs", "rouge-score's ROUGE alone", ours, theirs, "whole processes")
+
+
+def startup(setting: Setting) -> None:
+    contenders = {argument: partial(call, *DASBENCH, argument) for argument in ("--help", "list")}
+    timings = race(
+        {**contenders, "torch": partial(call, sys.executable, "-c", "import torch")}, 2 * setting.repeats + 1
+    )
+    for argument in contenders:
+        print_row(f"`dasbench {argument}`", "`import torch`", timings[argument], timings["torch"])
+
+
+def run_command(setting: Setting, model: str, task: str, limit: int) -> float:
+    options = {"model": setting.model(model), "limit": limit, "device": setting.device, **setting.task(task)}
+    flags = [part for key, value in options.items() if value for part in (f"--{key}", value)]
+    with tempfile.TemporaryDirectory() as out:
+        return call(*DASBENCH, "run", "--decoder", "beam", "--split", "validation", "--out", out, *flags)
+
+
+def interfaces(setting: Setting) -> None:
+    def in_python() -> None:
+        with tempfile.TemporaryDirectory() as out:
+            options = {"model": setting.model(T5), "limit": 1, "device": setting.device, "out": out}
+            dasbench.run("beam", split="validation", **setting.task("tldr"), **options)
+
+    timings = race({"api": in_python, "command": partial(run_command, setting, T5, "tldr", 1)}, setting.repeats)
+    print_row("`dasbench.run`, 1 × `tldr`, libraries imported", "`dasbench run`", *timings.values(), "loading included")
+
+
+def memory(setting: Setting) -> None:
+    for model, task, limit in (T5, "tldr", 100), (T5, "tldr", 1000), (BART, "cnndm", 40):
+        peak = run_command(setting, model, task, limit)
+        print(f"| peak memory, `beam`, {Path(model).name}, {limit:,} × `{task}` | | | | | {peak:.2f} GB |", flush=True)

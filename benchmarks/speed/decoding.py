@@ -1,0 +1,181 @@
+"""Decoding against other engines, DAS against beam, and half precision against full."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import torch
+from dasbench.decoders.beam import Beam
+from dasbench.decoders.das_single import DasSingle
+from peers import CTranslate2, Transformers, body
+from timing import print_row, race
+from workloads import BART, CHAT, T5, Context, Setting, decode
+
+import dasbench
+from dasbench import Candidates, CandidateScorer, Example, Generator, Prediction, Shape, Source
+from dasbench.discriminators.prefix_lm import PrefixLm, Reading
+from dasbench.models.kernels import Linear
+
+BATCHES = {"cpu": (1, 4, 16), "cuda": (16, 64, 128)}
+
+
+def product_rate(generator: Generator) -> float:
+    """The machine's floating-point operations a second, in a large product of the fastest kind that we have."""
+    x = torch.randn(2048, 2048, device=generator.device, dtype=generator.network.decoder.dtype)
+    linear = Linear(x).requires_grad_(False)
+    linear.pack()
+    return 5 * 2 * 2048**3 / min(race({"products": lambda: [linear(x) for _ in range(5)]}, 3)["products"].seconds)
+
+
+@contextmanager
+def counting_products() -> Iterator[list[int]]:
+    """Counts the operations of the linear layers. Attention's are left out."""
+    counts, forward = [0], Linear.forward
+
+    def counted(self: Linear, x: torch.Tensor, residual: torch.Tensor | None = None) -> torch.Tensor:
+        y = forward(self, x, residual)
+        counts[0] += 2 * x.numel() * y.shape[-1]
+        return y
+
+    Linear.forward = counted
+    try:
+        yield counts
+    finally:
+        Linear.forward = forward
+
+
+def best_batch(peer: Transformers | CTranslate2, prompts: Sequence[Sequence[int]], beams: int, setting: Setting) -> int:
+    """Tries larger batches while they help, on copies of a typical document, which need no padding."""
+    sizes = sorted({min(size, len(prompts)) for size in BATCHES[setting.device]})
+    typical = sorted(prompts, key=len)[len(prompts) // 2]
+    best, fastest = sizes[0], float("inf")
+    for size in sizes if len(sizes) > 1 else ():
+        trial = partial(peer, [typical] * size, size, beams, 20)
+        seconds = race({f"{peer.name}, batch {size}": trial}, 1).popitem()[1].median / size
+        if seconds > fastest:
+            break
+        best, fastest = size, seconds
+    return best
+
+
+def against_peers(setting: Setting, model: str, task: str, count: int, beams: int = 5) -> None:
+    generator, examples = setting.generator(model), setting.examples(task, count)
+    decoder = Beam(beams=beams, max_tokens=setting.max_tokens)
+    prompts = [decoder.reader(generator).read(example.document).tokens for example in examples]
+    peers = [Transformers(generator), *([CTranslate2(generator)] if setting.device == "cpu" else [])]
+    for peer in peers:
+        peer([prompts[0][:8]], 1, beams, 2)
+    batches = {peer.name: best_batch(peer, prompts, beams, setting) for peer in peers}
+    contenders = {peer.name: partial(peer, prompts, batches[peer.name], beams, decoder.max_tokens) for peer in peers}
+    with counting_products() as operations:
+        timings = race({"ours": partial(decode, decoder, examples, Context(generator)), **contenders}, setting.repeats)
+    ours = timings.pop("ours")
+    share = operations[0] / sum(ours.seconds) / product_rate(generator)
+    work = f"`{'beam' if beams > 1 else 'greedy'}`, {Path(model).name}, {count} × `{task}`"
+    for name, theirs in timings.items():
+        same = sum(body(one.tokens, generator) == other for one, other in zip(ours.result, theirs.result, strict=True))
+        note = f"their batch {batches[name]}; {same}/{count} the same; we reach {share:.0%} of the product rate"
+        print_row(work, name, ours, theirs, note)
+
+
+def t5(setting: Setting) -> None:
+    against_peers(setting, T5, "cnndm", setting.scaled(32))
+    against_peers(setting, T5, "tldr", setting.scaled(32))
+
+
+def bart(setting: Setting) -> None:
+    against_peers(setting, BART, "cnndm", setting.scaled(8))
+
+
+def single(setting: Setting) -> None:
+    against_peers(setting, T5, "cnndm", 1)
+
+
+def chat(setting: Setting) -> None:
+    against_peers(setting, CHAT, "tldr", setting.scaled(8))
+    against_peers(setting, CHAT, "tldr", setting.scaled(8), beams=1)
+
+
+def das(setting: Setting) -> None:
+    model, lengths = T5 if setting.device == "cpu" else BART, {"max_tokens": setting.max_tokens}
+    generator = setting.generator(model)
+    for task in "tldr", "cnndm":
+        options = {"model": setting.model(model), "train_limit": setting.train_limit, "device": setting.device}
+        trained = dasbench.train_discriminator(**setting.task(task), **options, settings=lengths)
+        examples = setting.examples(task, setting.scaled(64))
+        contenders = {
+            "das": partial(decode, DasSingle(**lengths), examples, Context(generator, trained)),
+            "beam": partial(decode, Beam(**lengths), examples, Context(generator)),
+        }
+        timings = race(contenders, setting.repeats)
+        note = f"{timings['das'].median / timings['beam'].median:.2f}× the time; training took {trained.seconds:.0f} s"
+        work = f"`das-single` (`head`), {Path(model).name}, {len(examples)} × `{task}`"
+        print_row(work, "our `beam`", timings["das"], timings["beam"], note)
+
+
+class Rereading(CandidateScorer):
+    """`prefix-lm` with no cache: every candidate's source and prefix are read anew, in one batch."""
+
+    def __init__(self, model: PrefixLm, generator: Generator) -> None:
+        self.model, self.generator = model, generator
+
+    def allocate(self, shape: Shape, candidates: int) -> None:
+        assert shape.lanes == 1
+
+    def start(self, lanes: Sequence[int], sources: Sequence[Source]) -> None:
+        self.source = self.model.source_tokens(self.generator, sources[0])
+
+    def score(self, candidates: Candidates) -> torch.Tensor:
+        scores, real = torch.zeros_like(candidates.s_gen), (candidates.s_gen[0] > -torch.inf).nonzero()[:, 0]
+        prefixes = candidates.of_parents(candidates.prefixes)[0, real, : candidates.steps[0]]
+        if texts := torch.cat([prefixes, candidates.tokens[0, real, None]], 1).tolist():
+            logits = self.model.logits([Reading(self.source, [text]) for text in texts])
+            scores[0, real] = torch.nn.functional.logsigmoid(torch.stack([text[-1] for text in logits]))
+        return scores
+
+
+def prefix_lm(setting: Setting) -> None:
+    if setting.random_weights:
+        return
+    generator, decoder = setting.generator(T5), DasSingle.configure({"preset": "paper", "max_tokens": 30})
+    post = min(setting.examples("tldr", 8), key=lambda example: len(example.source))
+    model = PrefixLm.pretrained(dasbench.locate(decoder.encoder), generator, decoder.max_tokens, True).eval()
+    torch.nn.init.normal_(model.judge.weight, std=0.05)
+    scorers = {"cached": model.scorer(generator), "anew": Rereading(model, generator)}
+
+    def search(scorer: CandidateScorer) -> list[dasbench.Output]:
+        return list(decoder.search([post.document], Context(generator), scorer, shortlist=decoder.k_rerank))
+
+    cached, anew = race({name: partial(search, scorer) for name, scorer in scorers.items()}, setting.repeats).values()
+    note = f"{len(post.source.split())} words; {'the same' if cached.result == anew.result else 'another'} output"
+    print_row("`das-single` (`prefix-lm`, K=10), one post", "reading anew at each step", cached, anew, note)
+
+
+def _change(examples: Sequence[Example], exact: Sequence[str], texts: Sequence[str]) -> str:
+    scorer = dasbench.Scorer(["rouge"])
+    first, second = (
+        scorer.score([Prediction(one.id, None, one.references, text) for one, text in zip(examples, side, strict=True)])
+        for side in (exact, texts)
+    )
+    gain = second.metrics["rouge1"].value - first.metrics["rouge1"].value
+    changed = sum(one != other for one, other in zip(exact, texts, strict=True))
+    return f"{changed}/{len(texts)} outputs change, ROUGE-1 {gain:+.2f}"
+
+
+def precision(setting: Setting) -> None:
+    if setting.device != "cpu":
+        return
+    for model, count in (T5, setting.scaled(32)), (BART, setting.scaled(8)):
+        examples, decoder = setting.examples("cnndm", count), Beam(max_tokens=setting.max_tokens)
+        full, half = setting.generator(model), setting.generator(model, "bfloat16")
+        exact = [output.text for output in decode(decoder, examples, Context(full))]
+        peer = CTranslate2(full, "int8")
+        prompts = [decoder.reader(full).read(example.document).tokens for example in examples]
+        int8 = partial(peer, prompts, best_batch(peer, prompts, 5, setting), 5, decoder.max_tokens)
+        ours, theirs = race(
+            {"ours": partial(decode, decoder, examples, Context(half)), "int8": int8}, setting.repeats
+        ).values()
+        note = f"ours: {_change(examples, exact, [output.text for output in ours.result])}; "
+        note += f"theirs: {_change(examples, exact, list(map(full.text, theirs.result)))}"
+        print_row(f"`beam`, bfloat16, {Path(model).name}, {count} × `cnndm`", peer.name, ours, theirs, note)
