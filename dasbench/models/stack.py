@@ -1,7 +1,7 @@
 """One transformer stack that serves every supported family, whatever holds its keys and values."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -39,12 +39,21 @@ class Embedding(nn.Module):
         return x if self.norm is None else self.norm(x)
 
 
+def _as_one_call(norm: Any) -> Any:
+    """transformers spells its plain RMS norms in six operations; torch has one for them."""
+    if not hasattr(norm, "variance_epsilon"):
+        return norm
+    fused = nn.RMSNorm(norm.weight.shape, norm.variance_epsilon, device="meta")
+    fused.weight = norm.weight
+    return fused
+
+
 class Block(nn.Module):
     """A residual block: a projection in, something in between, and a projection out."""
 
     def __init__(self, norm: Norm, into: Linear, out: Linear, pre_norm: bool, out_norm: Norm | None = None):
         super().__init__()
-        self.norm, self.into, self.out = norm, into, out
+        self.norm, self.into, self.out = _as_one_call(norm), into, out
         self.pre_norm = pre_norm
         self.out_norm = out_norm
 
