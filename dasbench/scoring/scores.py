@@ -15,10 +15,11 @@ from dasbench.errors import DasbenchError
 from dasbench.plugins.metric import METRICS, Better, Metric
 from dasbench.records import Prediction
 from dasbench.stats.bootstrap import Array, Estimate
-from dasbench.storage import file_fingerprint, write_atomically
+from dasbench.storage import check_version, file_fingerprint, write_atomically
 
 FORMAT_VERSION = 1
 SCORES_FILE = "scores.json"
+OUTPUTS_FILE = "outputs.jsonl"
 STATISTICS_FILE = "statistics.safetensors"
 
 Digests = NDArray[np.uint8]
@@ -91,6 +92,8 @@ class Scores:
     statistics: dict[str, Statistics]
     score_seconds: float = 0.0
     """Not stored: 0 in scores that were loaded."""
+    outputs_file_fingerprint: str | None = None
+    """In loaded scores, that of the outputs file which lay beside them when they were saved."""
 
     @property
     def n(self) -> int:
@@ -130,6 +133,7 @@ def _summary(scores: Scores) -> dict[str, Any]:
 def save_scores(scores: Scores, folder: str | Path) -> None:
     """Write the two files. The second names the first's content, so a kill between them is noticed."""
     folder = Path(folder)
+    outputs = folder / OUTPUTS_FILE
     arrays = {f"statistics/{name}": part.rows for name, part in scores.statistics.items()}
     arrays |= {f"fingerprints/{name}": digests for name, digests in vars(scores.fingerprints).items()}
     write_atomically(folder / STATISTICS_FILE, safetensors.numpy.save(arrays))
@@ -139,6 +143,7 @@ def save_scores(scores: Scores, folder: str | Path) -> None:
         "tokenizer": scores.tokenizer,
         "scorer_fingerprint": scores.scorer_fingerprint,
         "statistics_fingerprint": file_fingerprint(folder / STATISTICS_FILE),
+        "outputs_file_fingerprint": file_fingerprint(outputs) if outputs.is_file() else None,
         "statistics": {
             name: {"settings": part.settings, "signature": part.signature, "better": part.better}
             for name, part in scores.statistics.items()
@@ -153,11 +158,7 @@ def load_scores(folder: str | Path) -> Scores:
     folder = Path(folder)
     try:
         stored = json.loads((folder / SCORES_FILE).read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise DasbenchError(
-                f"{folder / SCORES_FILE} has format version {stored['format_version']}, and this release "
-                f"reads up to {FORMAT_VERSION}. Upgrade dasbench."
-            )
+        check_version(folder / SCORES_FILE, stored["format_version"], FORMAT_VERSION)
         if file_fingerprint(folder / STATISTICS_FILE) != stored["statistics_fingerprint"]:
             raise ValueError(f"{STATISTICS_FILE} does not belong to {SCORES_FILE}")
         return _restore(stored, safetensors.numpy.load_file(folder / STATISTICS_FILE))
@@ -176,6 +177,7 @@ def _restore(stored: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> S
         notes=tuple(stored["notes"]),
         tokenizer=stored["tokenizer"],
         scorer_fingerprint=stored["scorer_fingerprint"],
+        outputs_file_fingerprint=stored.get("outputs_file_fingerprint"),
         ids=tuple(stored["ids"]),
         fingerprints=Fingerprints(*(arrays[f"fingerprints/{name}"] for name in ("references", "sources", "outputs"))),
         statistics={

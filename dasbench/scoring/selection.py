@@ -15,7 +15,7 @@ def select_metrics(names: Sequence[str], settings: Mapping[str, object]) -> dict
     A value's name stands for its whole metric, and `default` for the default ones. A setting goes to
     each metric that has it, or as `METRIC.KEY` to that one.
     """
-    chosen = {metric for name in names for metric in _metrics_named(name)}
+    chosen = {metric for name in names for metric in metrics_named(name)}
     if not chosen:
         raise DasbenchError(f"No metric was chosen. Choose from: {', '.join(METRICS.names())}.")
     ordered = [name for name in DEFAULT_METRICS if name in chosen] + sorted(chosen - {*DEFAULT_METRICS})
@@ -35,7 +35,8 @@ def select_metrics(names: Sequence[str], settings: Mapping[str, object]) -> dict
     }
 
 
-def _metrics_named(name: str) -> Sequence[str]:
+def metrics_named(name: str) -> Sequence[str]:
+    """The metrics that a metric's name, a value's name or `default` stands for."""
     if name in METRICS.names():
         return [name]
     if name == "default":

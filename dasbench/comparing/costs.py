@@ -1,0 +1,48 @@
+"""What a system cost to prepare and to decode, and on what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from dasbench.runs.record import RunRecord
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Means over a system's seeds."""
+
+    seconds_per_document: float
+    prepare_seconds: float
+    hardware: str
+    """Costs are comparable only where this is equal."""
+    times_beam: float | None
+    """Decoding time over that of the same model's `beam`, where both ran on like hardware."""
+
+
+def cost_of(records: Sequence[RunRecord], beam: RunRecord | None) -> Cost | None:
+    """Seeds that ran on other hardware than the first, or than `beam`, are left out of the means."""
+    if not records:
+        return None
+    kinds = [_hardware(record) for record in records]
+    like_beam = beam is not None and _hardware(beam) in kinds
+    hardware = _hardware(beam) if beam and like_beam else kinds[0]
+    timings = [record.timing for record, kind in zip(records, kinds, strict=True) if kind == hardware]
+    seconds = fmean(timing.decode_seconds for timing in timings)
+    reference = beam.timing.decode_seconds if beam and like_beam else 0
+    return Cost(
+        seconds_per_document=seconds / records[0].data.n,
+        prepare_seconds=fmean(timing.prepare_seconds for timing in timings),
+        hardware=hardware,
+        times_beam=seconds / reference if reference else None,
+    )
+
+
+def _hardware(record: RunRecord) -> str:
+    hardware = record.hardware
+    parts = [
+        hardware.name,
+        hardware.device == "cpu" and f"{hardware.threads} thread{'s' * (hardware.threads != 1)}",
+        hardware.workers > 1 and f"{hardware.workers} workers",
+        record.model and record.model.dtype,
+    ]
+    return ", ".join(part for part in parts if part)

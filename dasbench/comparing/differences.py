@@ -1,0 +1,171 @@
+"""`dasbench.compare`: systems against a baseline, document by document."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Unpack
+
+from dasbench.comparing import likeness
+from dasbench.comparing.gap import GAP_MEASURES, GapClosed, gap_closed, plain_beam_for
+from dasbench.comparing.measuring import direction, gains, measure
+from dasbench.comparing.systems import Reading, Source, Sources, System, Unfinished, load_one, load_systems, named
+from dasbench.errors import DasbenchError
+from dasbench.plugins.metric import Better
+from dasbench.stats.bootstrap import Estimate
+from dasbench.stats.paired import ALPHA, ROUNDING, Paired, holm
+
+Verdict = Literal["better", "worse", "differs", "open", "same", "undefined"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One value of one system against the baseline's."""
+
+    name: str
+    better: Better
+    baseline: float | None
+    system: float | None
+    difference: Estimate
+    """System minus baseline. Where closer to zero is better, |system| minus |baseline|."""
+    p: float
+    p_holm: float
+    verdict: Verdict
+    wins: int
+    ties: int
+    losses: int
+    """Documents where the value is undefined for either side count as none of the three."""
+    detectable: float | None
+    """The smallest difference that these documents show with 80% power; None where they can show none."""
+    documents_needed: int | None
+    """For an open verdict: how many documents would settle a difference of the observed size."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    system: System
+    differing: int
+    """The documents whose output is not the baseline's."""
+    differences: dict[str, Difference]
+    gap_closed: GapClosed | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: System = field(repr=False)
+    contenders: tuple[Contender, ...]
+    data: str
+    tests: int
+    """The size of the family that Holm's correction covers: every difference here."""
+    notes: tuple[str, ...]
+    unfinished: tuple[Unfinished, ...] = ()
+
+    @property
+    def family(self) -> str:
+        values = len({name for one in self.contenders for name in one.differences})
+        systems = len(self.contenders)
+        return (
+            f"{self.tests} test{'s' * (self.tests != 1)} of this comparison "
+            f"({values} value{'s' * (values != 1)}, {systems} system{'s' * (systems != 1)})"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """What `dasbench compare --json` prints."""
+        scores = self.baseline.scores
+        return {
+            "baseline": {"name": self.baseline.name, "path": str(self.baseline.path)},
+            "data": self.data,
+            "n": scores.n,
+            "signature": scores.signature,
+            "family": {"correction": "holm", "alpha": ALPHA, "tests": self.tests, "description": self.family},
+            "systems": [
+                {
+                    "name": one.system.name,
+                    "path": str(one.system.path),
+                    "differing": one.differing,
+                    "gap_closed": one.gap_closed and one.gap_closed.to_json(),
+                    "metrics": {name: asdict(difference) for name, difference in one.differences.items()},
+                }
+                for one in self.contenders
+            ],
+            "unfinished": [one.to_json() for one in self.unfinished],
+            "notes": list(self.notes),
+        }
+
+
+def compare(
+    baseline: Source, systems: Sources, *, metrics: str | Sequence[str] | None = None, **reading: Unpack[Reading]
+) -> Comparison:
+    """Each of `systems` against `baseline`, with p-values corrected over all the differences together.
+
+    `metrics` names values or whole metrics. By default, every value for which one way is better.
+    """
+    names = likeness.split_names(metrics)
+    base = load_one(baseline, "baseline", likeness.to_score(names), **reading)
+    loaded = load_systems(systems, likeness.to_score(names), **reading)
+    if not loaded.systems:
+        raise DasbenchError(f"Unfinished: {loaded.unfinished[0]}. Run its command again to finish it.")
+    others = [one for one in loaded.systems if one.path.resolve() != base.path.resolve()] or loaded.systems
+    everyone = named([base, *others])
+    for other in everyone[1:]:
+        likeness.require_alike(everyone[0], other)
+    directed = [name for one in everyone for name, way in one.scores.better.items() if way != "neither"]
+    values = likeness.choose_values(everyone, names, directed)
+    return compare_alike(everyone[0], everyone[1:], values, loaded.unfinished)
+
+
+def compare_alike(
+    base: System, others: Sequence[System], values: Sequence[str], unfinished: tuple[Unfinished, ...] = ()
+) -> Comparison:
+    """The comparison of systems that are known to share their documents and definitions."""
+    reference, *measured = measure([one.scores for one in (base, *others)], {*values, *GAP_MEASURES})
+    tests = {
+        (place, name): one.against(reference, name)
+        for place, one in enumerate(measured)
+        for name in values
+        if name in one.series and name in reference.series
+    }
+    adjusted = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
+    contenders, notes = [], [*likeness.notes_on([base, *others])]
+    for place, (other, one) in enumerate(zip(others, measured, strict=True)):
+        differences = {
+            name: _difference(name, other, base, tests[place, name], adjusted[place, name], ALPHA / len(tests))
+            for name in values
+            if (place, name) in tests
+        }
+        if not differences:
+            raise DasbenchError(f"'{base.name}' and '{other.name}' have no value in common. Name some in --metrics.")
+        if lacking := [name for name in values if name not in differences]:
+            notes.append(f"{other.name}: left out, as one side lacks them: {', '.join(lacking)}.")
+        gap = gap_closed([one], reference, base.name)[0] if plain_beam_for(other, [base]) else None
+        if gap is None and base.record and base.record.decoder == "beam":
+            notes.append(f"{other.name}: no gap closed, which needs plain beam search with the same model.")
+        contenders.append(Contender(other, one.differing(reference), differences, gap))
+    notes += likeness.caveats_of([base, *others])
+    return Comparison(base, tuple(contenders), likeness.data_of([base, *others]), len(tests), tuple(notes), unfinished)
+
+
+def _difference(name: str, system: System, base: System, test: Paired, p_holm: float, alpha: float) -> Difference:
+    better, gain = base.scores.better[name], gains(system.scores, base.scores, name)
+    wins, losses = int((gain > ROUNDING).sum()), int((gain < -ROUNDING).sum())
+    verdict: Verdict
+    if not math.isfinite(test.value):
+        verdict = "undefined"
+    elif p_holm <= ALPHA:
+        verdict = "differs" if better == "neither" else "better" if direction(better) * test.value > 0 else "worse"
+    else:
+        verdict = "open" if wins or losses or abs(test.value) > ROUNDING else "same"
+    return Difference(
+        name=name,
+        better=better,
+        baseline=base.scores.metrics[name].value,
+        system=system.scores.metrics[name].value,
+        difference=test.estimate,
+        p=test.p,
+        p_holm=p_holm,
+        verdict=verdict,
+        wins=wins,
+        ties=int((abs(gain) <= ROUNDING).sum()),
+        losses=losses,
+        detectable=test.detectable(alpha),
+        documents_needed=test.documents_needed(alpha) if verdict == "open" else None,
+    )

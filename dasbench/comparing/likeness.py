@@ -1,0 +1,96 @@
+"""Whether two systems may be compared, and on which values."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dasbench.comparing.systems import System
+from dasbench.errors import DasbenchError
+from dasbench.scoring.remarks import name_documents
+from dasbench.scoring.scores import Scores
+from dasbench.scoring.selection import DEFAULT_METRICS
+
+KEYWORDS = ("default", "all")
+RELIABLE_DOCUMENTS = 200
+"""Below this, intervals cover too seldom: see `benchmarks/calibration.py`."""
+
+
+def mismatch(one: Scores, other: Scores) -> str | None:
+    """Why these cannot be paired, and the mend; None if they can."""
+    if one.ids != other.ids:
+        if sorted(map(bytes, one.fingerprints.references)) == sorted(map(bytes, other.fingerprints.references)):
+            return "they have the same references under different ids. Give both the same `id` column."
+        shared = len(set(one.ids).intersection(other.ids))
+        return (
+            f"they are on different documents ({one.n:,} and {other.n:,}, with {shared:,} in common). "
+            "Run both with the same task, --split, --limit and --sample-seed."
+        )
+    for kind in ("references", "sources"):
+        ours, theirs = (getattr(scores.fingerprints, kind).view(np.uint64)[:, 0] for scores in (one, other))
+        if len(places := np.flatnonzero((ours != theirs) & (ours != 0) & (theirs != 0))):
+            documents = name_documents([one.ids[place] for place in places])
+            return f"their {kind} differ in {documents}. Score both against the same data."
+    if one.tokenizer != other.tokenizer:
+        return f"their metrics use different tokenizers, {one.tokenizer} and {other.tokenizer}. Score both with one."
+    for name, part in one.statistics.items():
+        if name in other.statistics and (signature := other.statistics[name].signature) != part.signature:
+            return f"they define '{name}' differently, as {part.signature} and {signature}. Score both the same way."
+    return None
+
+
+def require_alike(one: System, other: System) -> None:
+    if reason := mismatch(one.scores, other.scores):
+        raise DasbenchError(f"'{one.name}' and '{other.name}' cannot be compared: {reason}")
+
+
+def split_names(names: str | Sequence[str] | None) -> list[str]:
+    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ()) if name.strip()]
+
+
+def to_score(names: Sequence[str]) -> list[str]:
+    return [name for name in names if name not in KEYWORDS]
+
+
+def choose_values(systems: Sequence[System], names: Sequence[str], default: Sequence[str]) -> list[str]:
+    """The values that `names` stand for: a value, a metric's values, `all`, or `default`."""
+    metrics = {name: list(part.better) for one in systems for name, part in one.scores.statistics.items()}
+    every = [value for values in metrics.values() for value in values]
+    meanings = metrics | {value: [value] for value in every} | {"all": every}
+    meanings["default"] = [value for value in default if value in every]
+    for name in names:
+        if name not in meanings:
+            raise DasbenchError(f"These systems have no '{name}'. They have: {', '.join(every)}.")
+    return list(dict.fromkeys(value for name in names or ["default"] for value in meanings[name]))
+
+
+def asked_for(systems: Sequence[System]) -> list[str]:
+    """The values of the metrics that are scored only on request."""
+    parts = (part for one in systems for part in one.scores.statistics.values())
+    return [value for part in parts if part.name not in DEFAULT_METRICS for value in part.better]
+
+
+def notes_on(systems: Sequence[System]) -> Iterator[str]:
+    """Each note once, with the systems' names where it does not hold for all."""
+    holders: dict[str, list[str]] = {}
+    for one in systems:
+        for note in (*(one.record.notes if one.record else ()), *one.scores.notes):
+            holders.setdefault(note, []).append(one.name)
+    for note, names in holders.items():
+        yield note if len(names) == len(systems) else f"{', '.join(names)}: {note}"
+    if (documents := systems[0].scores.n) < RELIABLE_DOCUMENTS:
+        yield f"With {documents:,} documents, fewer than {RELIABLE_DOCUMENTS}, the intervals tend to be too narrow."
+
+
+def caveats_of(systems: Sequence[System]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(one.record.caveat for one in systems if one.record and one.record.caveat))
+
+
+def data_of(systems: Sequence[System]) -> str:
+    """One line that names the data that the systems really ran on."""
+    records = [one.record for one in systems if one.record]
+    if not records:
+        return f"{systems[0].scores.n:,} documents from {systems[0].path.name}"
+    data = records[0].data
+    share = f"{data.n:,}" if data.n == data.total else f"{data.n:,} of {data.total:,}"
+    models = dict.fromkeys(record.model.name for record in records if record.model)
+    return f"{', '.join([records[0].task, *models])}: {share} {data.split} documents from {data.origin}"

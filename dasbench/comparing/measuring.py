@@ -1,0 +1,71 @@
+"""From stored per-document statistics to the series that paired tests take."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dasbench.plugins.metric import Better
+from dasbench.scoring.scores import Scores
+from dasbench.stats import bootstrap
+from dasbench.stats.bootstrap import Array
+from dasbench.stats.paired import Paired, Series
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A system's values, resampled in step with those of the systems that it is compared with."""
+
+    series: Mapping[str, Series]
+    better: Mapping[str, Better]
+    outputs: NDArray[np.uint64]  # [documents]: a digest of each output
+
+    @classmethod
+    def mean(cls, seeds: Sequence["Measured"]) -> "Measured":
+        shared = [name for name in seeds[0].series if all(name in one.series for one in seeds)]
+        series = {name: Series.mean([one.series[name] for one in seeds]) for name in shared}
+        return cls(series, seeds[0].better, np.sum([one.outputs for one in seeds], axis=0, dtype=np.uint64))
+
+    def differing(self, other: "Measured") -> int:
+        return int(np.count_nonzero(self.outputs != other.outputs))
+
+    def against(self, baseline: "Measured", name: str) -> Paired:
+        folded = self.better[name] == "zero"
+        return Paired(self.series[name], baseline.series[name], self.differing(baseline), folded)
+
+
+def measure(systems: Sequence[Scores], values: Collection[str]) -> list[Measured]:
+    """Those of `values` that each system has. All systems must be on the same documents."""
+    parts = [[part for part in one.statistics.values() if any(v in part.better for v in values)] for one in systems]
+    tables = [part.rows for some in parts for part in some]
+    resampled = iter(bootstrap.resampled_sums(tables) if tables else ())
+    measured = []
+    for scores, some in zip(systems, parts, strict=True):
+        series = {}
+        for part in some:
+            metric, total = part.metric(), part.rows.sum(axis=0, keepdims=True)
+            whole, drawn, left_out = (metric.evaluate(sums) for sums in (total, next(resampled), total - part.rows))
+            for name in part.better:
+                if name in values:
+                    series[name] = Series(float(whole[name][0]), drawn[name], np.array(left_out[name]))
+        measured.append(Measured(series, scores.better, scores.fingerprints.outputs.view(np.uint64)[:, 0]))
+    return measured
+
+
+def by_document(scores: Scores, name: str) -> Array:
+    """A value in each document alone, in the order of `scores.ids`; NaN where it is undefined."""
+    part = next(part for part in scores.statistics.values() if name in part.better)
+    return part.metric().evaluate(part.rows)[name]
+
+
+def gains(system: Scores, baseline: Scores, name: str) -> Array:
+    """By how much `system` is better in each document, or higher where neither way is better."""
+    ours, theirs = by_document(system, name), by_document(baseline, name)
+    better = baseline.better[name]
+    return direction(better) * (np.abs(ours) - np.abs(theirs) if better == "zero" else ours - theirs)
+
+
+def direction(better: Better) -> int:
+    """What turns a difference into a gain."""
+    return -1 if better in ("lower", "zero") else 1

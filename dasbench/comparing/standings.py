@@ -1,0 +1,99 @@
+"""The records of a leaderboard. Renderers read them, and compute nothing."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from dasbench.comparing.costs import Cost
+from dasbench.comparing.gap import GapClosed
+from dasbench.comparing.systems import System, Unfinished
+from dasbench.plugins.metric import Better
+from dasbench.stats.bootstrap import Estimate
+
+
+@dataclass(frozen=True)
+class Row:
+    """One system. Where it ran with several seeds, every figure is their mean."""
+
+    name: str
+    systems: tuple[System, ...] = field(repr=False)
+    """One for each seed."""
+    rank: int | None
+    """By the table's `rank_by`; None where the system lacks that value."""
+    metrics: dict[str, Estimate]
+    ranks: dict[str, int]
+    """For each value: one more than the number of systems that are significantly better."""
+    spread: dict[str, float]
+    """For each value, the standard deviation over seeds. Empty for one seed."""
+    gap_closed: GapClosed | None
+    discriminator: str | None
+    cost: Cost | None
+    empty: float
+    capped: float | None
+    cut_sources: float | None
+
+    @property
+    def seeds(self) -> list[int]:
+        return [one.record.seed for one in self.systems if one.record and one.record.seed is not None]
+
+    def to_json(self) -> dict[str, Any]:
+        record = self.systems[0].record
+        return {
+            "name": self.name,
+            "rank": self.rank,
+            "decoder": record and record.decoder,
+            "model": record and record.model and record.model.name,
+            "paths": [str(one.path) for one in self.systems],
+            "seeds": self.seeds,
+            "discriminator": self.discriminator,
+            "metrics": {name: asdict(estimate) | self._standing(name) for name, estimate in self.metrics.items()},
+            "gap_closed": self.gap_closed and self.gap_closed.to_json() | self._standing("gap_closed"),
+            "cost": self.cost and asdict(self.cost),
+            "empty": self.empty,
+            "capped": self.capped,
+            "cut_sources": self.cut_sources,
+        }
+
+    def _standing(self, name: str) -> dict[str, float | None]:
+        return {"rank": self.ranks.get(name), "spread": self.spread.get(name)}
+
+
+@dataclass(frozen=True)
+class Table:
+    """The systems that share a task, its documents and the metrics' definitions, best first."""
+
+    task: str | None
+    data: str
+    """Names the data that they really ran on."""
+    fingerprint: str
+    n: int
+    signature: str
+    rank_by: str
+    better: dict[str, Better]
+    """Every value that the rows hold."""
+    shown: tuple[str, ...]
+    """Those that a table for reading shows."""
+    rows: tuple[Row, ...]
+    human: dict[str, Estimate]
+    """The references' own `len`, `nov1` and so on."""
+    caveats: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        plain = ("task", "data", "fingerprint", "n", "signature", "rank_by", "better", "caveats", "notes")
+        return {name: getattr(self, name) for name in plain} | {
+            "human": {name: asdict(estimate) for name, estimate in self.human.items()},
+            "rows": [row.to_json() for row in self.rows],
+        }
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    tables: tuple[Table, ...]
+    unfinished: tuple[Unfinished, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        """What `dasbench leaderboard --format json` prints."""
+        return {
+            "tables": [table.to_json() for table in self.tables],
+            "unfinished": [one.to_json() for one in self.unfinished],
+        }

@@ -1,0 +1,184 @@
+"""Finding the systems to compare: runs, folders of runs, and files of outputs made elsewhere."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias, TypedDict, Unpack
+
+from dasbench.comparing.fresh_scores import ScoreKeeper
+from dasbench.data.predictions import read_predictions
+from dasbench.errors import DasbenchError
+from dasbench.records import Prediction
+from dasbench.runs.record import OUTPUTS_FILE, RUN_FILE, RunRecord
+from dasbench.scoring.remarks import in_order
+from dasbench.scoring.scores import Scores
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """One set of scored outputs. `record` is None for a file."""
+
+    name: str
+    """Unique among the systems that were loaded together."""
+    label: str
+    """What `name` was before it was made unique."""
+    path: Path
+    scores: Scores = field(repr=False)
+    record: RunRecord | None = field(repr=False)
+    read: Callable[[], list[Prediction]] | None = field(default=None, repr=False)
+    """None where only the scores were kept."""
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def predictions(self) -> list[Prediction]:
+        """The texts, read anew on each call, in the order of `scores.ids`."""
+        if self.read is None:
+            raise DasbenchError(f"{self.path} holds scores and no texts. Give the run with its {OUTPUTS_FILE}.")
+        return in_order(self.read())
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """A run that has been started. It is named, and never ranked."""
+
+    name: str
+    path: Path
+    done: int
+    total: int
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.done:,} of {self.total:,} documents, in {self.path})"
+
+    def to_json(self) -> dict[str, object]:
+        return vars(self) | {"path": str(self.path)}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    systems: tuple[System, ...]
+    unfinished: tuple[Unfinished, ...]
+
+
+Source: TypeAlias = str | os.PathLike[str]
+"""A path, a `Run`, or a `System`, which is taken as it is."""
+Sources: TypeAlias = Source | Iterable[Source] | Loaded
+
+
+class Reading(TypedDict, total=False):
+    """How files of outputs are read and scored, as in `dasbench.score`. Runs keep their own settings."""
+
+    columns: Mapping[str, str] | None
+    encoding: str | None
+    settings: Mapping[str, object] | None
+
+
+def load_systems(paths: Sources, metrics: Sequence[str] = (), **reading: Unpack[Reading]) -> Loaded:
+    """The systems at `paths`, each once, in order. `metrics` are scored for those that lack them."""
+    if isinstance(paths, Loaded):
+        return paths
+    keeper = ScoreKeeper(metrics, reading.get("settings") or {})
+    found: dict[Path, System | Unfinished] = {}
+    for source in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if isinstance(source, System):
+            found.setdefault(source.path.resolve(), source)
+            continue
+        for path in _expand(Path(source).expanduser()):
+            if path.resolve() not in found:
+                found[path.resolve()] = _run(path, keeper) if path.is_dir() else _file(path, keeper, reading)
+    if not found:
+        raise DasbenchError("There is nothing to compare. Give runs, folders of runs or files of outputs.")
+    return Loaded(
+        named([one for one in found.values() if isinstance(one, System)]),
+        tuple(one for one in found.values() if isinstance(one, Unfinished)),
+    )
+
+
+def load_one(path: Source, role: str, metrics: Sequence[str] = (), **reading: Unpack[Reading]) -> System:
+    """The one finished system at `path`. `role` names it in messages."""
+    loaded = load_systems(path, metrics, **reading)
+    if (count := len(loaded.systems) + len(loaded.unfinished)) > 1:
+        raise DasbenchError(f"{os.fspath(path)} holds {count} runs, and the {role} must be one. Give its own folder.")
+    if loaded.unfinished:
+        raise DasbenchError(f"The {role} is unfinished: {loaded.unfinished[0]}. Run its command again to finish it.")
+    return loaded.systems[0]
+
+
+def _expand(path: Path) -> list[Path]:
+    if not path.exists():
+        raise DasbenchError(f"{path} does not exist. Give a run's folder, a folder of runs or a file of outputs.")
+    if not path.is_dir():
+        return [path.parent if path.name in (OUTPUTS_FILE, RUN_FILE) and path.with_name(RUN_FILE).exists() else path]
+    if runs := list(_runs_under(path)):
+        return runs
+    raise DasbenchError(f"{path} holds no run. Give a folder that `dasbench run` wrote, or name each file of outputs.")
+
+
+def _runs_under(folder: Path) -> Iterator[Path]:
+    if (folder / RUN_FILE).is_file():
+        yield folder
+        return
+    for child in sorted(folder.iterdir()):
+        linked_elsewhere = child.is_symlink() and not (child / RUN_FILE).is_file()
+        if child.is_dir() and not child.name.startswith(".") and not linked_elsewhere:
+            yield from _runs_under(child)
+
+
+def _run(folder: Path, keeper: ScoreKeeper) -> System | Unfinished:
+    record, outputs = RunRecord.load(folder), folder / OUTPUTS_FILE
+    read = partial(read_predictions, outputs) if outputs.is_file() else None
+    if not record.finished:
+        done = outputs.read_bytes().count(b"\n") if read else 0
+        return Unfinished(record.label, folder, done, record.data.n)
+    scores = keeper.of_run(folder)
+    if scores.n < record.data.n:
+        return Unfinished(record.label, folder, scores.n, record.data.n)
+    return System(record.label, record.label, folder, scores, record, read)
+
+
+def _file(path: Path, keeper: ScoreKeeper, reading: Reading) -> System:
+    read = partial(read_predictions, path, reading.get("columns"), reading.get("encoding"))
+    label = Path(path.stem).stem if path.suffix in (".gz", ".bz2", ".xz", ".zst", ".zip") else path.stem
+    return System(label, label, path, keeper.of_file(path, read), None, read)
+
+
+_QUALIFIERS: tuple[Callable[[RunRecord], object], ...] = (
+    lambda record: record.task,
+    lambda record: record.model and Path(record.model.name).name,
+    lambda record: record.model and record.model.dtype,
+    lambda record: record.data.split,
+    lambda record: f"n={record.data.n}",
+    lambda record: record.training and f"trained on {record.training.n}",
+    lambda record: None if record.seed is None else f"seed {record.seed}",
+)
+
+
+def named(systems: Sequence[System]) -> tuple[System, ...]:
+    """The systems under their labels, with what tells them apart added where labels coincide."""
+    names = [one.label for one in systems]
+    for label in set(names):
+        places = [place for place, one in enumerate(systems) if one.label == label]
+        if len(places) > 1:
+            for place, words in zip(places, _telling_apart([systems[place] for place in places]), strict=True):
+                names[place] = f"{label} ({', '.join(words)})" if words else label
+    for place, name in enumerate(names):
+        copies = 1
+        while names[place] in names[:place]:
+            copies += 1
+            names[place] = f"{name} #{copies}"
+    return tuple(replace(one, name=name) for one, name in zip(systems, names, strict=True))
+
+
+def _telling_apart(systems: Sequence[System]) -> list[tuple[str, ...]]:
+    paths = [one.path.resolve() for one in systems]
+    shared = len(Path(os.path.commonpath(paths)).parts)
+    columns = [[one.record and qualifier(one.record) for one in systems] for qualifier in _QUALIFIERS]
+    columns += [[path.parts[shared:][:1] and path.parts[shared] for path in paths], list(paths)]
+    words: list[tuple[str, ...]] = [()] * len(systems)
+    for column in columns:
+        longer = [(*some, str(word)) if word else some for some, word in zip(words, column, strict=True)]
+        if len(set(longer)) > len(set(words)):
+            words = longer
+    return words
