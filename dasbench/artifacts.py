@@ -36,12 +36,13 @@ class Artifact:
 
     def save(self, folder: str | Path) -> None:
         """The manifest comes last, so that a folder without one is known to be unfinished."""
+        folder = Path(folder).expanduser()
         for name, content in self.files.items():
             write_atomically(Path(folder, name), content)
         manifest = {
             "format_version": FORMAT_VERSION,
             "files": self.checksums,
-            "facts": self.facts,
+            "facts": dict(self.facts),
             "notes": self.notes,
             "seconds": self.seconds,
             "trained_on": sorted(self.trained_on),
@@ -56,10 +57,10 @@ class Artifact:
             check_version(path, manifest["format_version"], FORMAT_VERSION)
             artifact = cls(
                 {name: path.with_name(name).read_bytes() for name in manifest["files"]},
-                manifest["facts"],
+                dict(manifest["facts"]),
                 tuple(manifest["notes"]),
                 frozenset(manifest["trained_on"]),
-                manifest["seconds"],
+                float(manifest["seconds"]),
             )
             if artifact.checksums != manifest["files"]:
                 raise ValueError("a file does not match its checksum")

@@ -1,12 +1,15 @@
-"""Where decoding happens: the model of a run, loaded once and only when it is needed."""
+"""Where decoding happens: in this process or on a cluster, with a model that is loaded once and only if needed."""
 
 from __future__ import annotations
 
+import json
+import platform
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from dasbench.artifacts import Artifact
 from dasbench.errors import DasbenchError
@@ -15,10 +18,13 @@ from dasbench.plugins.decoder import Decoder
 from dasbench.plugins.registry import code_fingerprint
 from dasbench.progress import log
 from dasbench.records import Document, Output
-from dasbench.storage import cache_dir, fingerprint
+from dasbench.runs.guarding import blamed, one_each
+from dasbench.runs.record import Hardware
+from dasbench.storage import fingerprint
 
 if TYPE_CHECKING:
     from dasbench.models.generator import Generator
+    from dasbench.runs.cluster import Cluster
 
 CORE_VERSION = 1
 """Raise it with any change to the models, the search or the discriminators that alters outputs."""
@@ -28,10 +34,14 @@ CORE_VERSION = 1
 class ModelChoice:
     checkpoint: Checkpoint
     device: str
+    """Where documents are decoded."""
+    own_device: str
+    """Where this process keeps the model. It differs from `device` when a cluster's workers have other hardware."""
     dtype: str
     instruction: str
     trained_prompt: str | None
     max_batch_tokens: int | None
+    reuses_documents: bool
 
 
 @dataclass(frozen=True)
@@ -43,42 +53,42 @@ class Timed:
 
 
 class Models:
-    """The models that this process has loaded, for all the engines of a command."""
+    """The models that this process has loaded. Their encoder states are kept under `scratch`."""
 
-    def __init__(self, reuses_documents: bool) -> None:
-        self.reuses_documents = reuses_documents
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
         self.loaded: dict[tuple[str, str, str], Generator] = {}
         self.load_seconds = 0.0
 
     def generator(self, model: ModelChoice) -> Generator:
-        key = model.checkpoint.fingerprint, model.device, model.dtype
+        key = model.checkpoint.fingerprint, model.own_device, model.dtype
         if key not in self.loaded:
-            log.info(f"Loading {model.checkpoint.name} ({model.dtype}, {model.device}).")
+            log.info(f"Loading {model.checkpoint.name} ({model.dtype}, {model.own_device}).")
             started = time.perf_counter()
-            from dasbench.models.encodings import Encodings
             from dasbench.models.loading import load_generator
 
-            self.loaded[key] = load_generator(model.checkpoint, model.device, model.dtype)
-            if self.reuses_documents:
-                self.loaded[key].encodings = Encodings(cache_dir())
+            self.loaded[key] = load_generator(model.checkpoint, model.own_device, model.dtype)
             self.load_seconds += time.perf_counter() - started
+        shared = self.loaded[key]
+        if model.reuses_documents and shared.encodings is None:
+            from dasbench.models.encodings import Encodings
+
+            shared.encodings = Encodings(self.scratch)
         return replace(
-            self.loaded[key],
+            shared,
+            checkpoint=model.checkpoint,
             instruction=model.instruction,
             trained_prompt=model.trained_prompt,
             max_batch_tokens=model.max_batch_tokens,
         )
 
 
+@dataclass
 class Engine:
-    """Decodes in this process."""
-
-    def __init__(self, model: ModelChoice | None, seed: int, models: Models) -> None:
-        self.model, self.seed, self.models = model, seed, models
-
-    @property
-    def load_seconds(self) -> float:
-        return self.models.load_seconds
+    model: ModelChoice | None
+    seed: int
+    models: Models
+    cluster: Cluster | None = None
 
     @cached_property
     def generator(self) -> Generator:
@@ -90,30 +100,60 @@ class Engine:
         model = self.model
         if model is None:
             return None
-        return [CORE_VERSION, model.checkpoint.fingerprint, model.dtype, model.trained_prompt or model.instruction]
+        key = [CORE_VERSION, model.checkpoint.fingerprint, model.dtype, model.trained_prompt or model.instruction]
+        # In half precision a GPU rounds otherwise than a CPU, by enough to change many outputs.
+        return key if model.device == "cpu" or model.dtype == "float32" else [*key, "cuda"]
 
     def key(self, decoder: Decoder, artifact: Artifact | None) -> str:
         """Stands for all that decides a document's output. Batch size, threads and workers are no part of it."""
-        return fingerprint(
-            self.model_key() if decoder.uses_model else None,
-            type(decoder).__qualname__,
-            code_fingerprint(type(decoder)),
-            decoder.settings(),
-            decoder.depends_on(),
-            self.seed if decoder.uses_seed else None,
-            artifact and artifact.fingerprint,
+        with blamed(decoder):
+            return fingerprint(
+                self.model_key() if decoder.uses_model else None,
+                type(decoder).__qualname__,
+                code_fingerprint(type(decoder)),
+                decoder.settings(),
+                decoder.depends_on(),
+                self.seed if decoder.uses_seed else None,
+                artifact and artifact.fingerprint,
+            )
+
+    def check(self, decoder: Decoder) -> tuple[dict[str, Any], Hardware]:
+        """Fail now on what would fail later. Gives the settings that the model decides, and the hardware."""
+        on_workers = self.cluster.try_out(self, decoder) if self.cluster else None
+        resolved = {"token_format": asdict(self.generator.format)} if decoder.uses_model else {}
+        with blamed(decoder):
+            resolved = {**decoder.check(EngineContext(self, decoder.given())), **resolved}
+            resolved = json.loads(json.dumps(resolved))
+        return resolved, on_workers() if on_workers else self.own_hardware(decoder)
+
+    def own_hardware(self, decoder: Decoder) -> Hardware:
+        model = self.model
+        if model is None or not decoder.uses_model:
+            return Hardware(name=platform.machine(), device="cpu", threads=1, max_batch_tokens=None)
+        from dasbench.models import devices
+
+        return Hardware(
+            name=devices.hardware_name(model.own_device),
+            device=model.own_device,
+            threads=devices.threads(),
+            max_batch_tokens=model.max_batch_tokens,
         )
 
     def decode(self, decoder: Decoder, documents: Sequence[Document], artifact: Artifact | None) -> Iterator[Timed]:
+        """Exactly one sound output a document, each as it finishes."""
+        if self.cluster:
+            yield from self.cluster.decode(self, decoder, documents, artifact)
+            return
         generator = self.generator if decoder.uses_model else None
 
         def clock() -> float:
             return time.perf_counter() + (generator.borrowed_seconds if generator else 0)
 
         last = clock()
-        for output in decoder.decode(documents, EngineContext(self, artifact)):
-            yield Timed(output, clock() - last)
-            last = clock()
+        with blamed(decoder):
+            for output in one_each(decoder.decode(documents, EngineContext(self, artifact)), documents):
+                yield Timed(output, clock() - last)
+                last = clock()
 
 
 @dataclass(frozen=True)

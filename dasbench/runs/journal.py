@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from dasbench.errors import DasbenchError
 from dasbench.progress import log, track
 from dasbench.records import Document, Example, Output
 from dasbench.runs.engine import Timed
-from dasbench.storage import write_atomically
+from dasbench.runs.guarding import sound_output
+from dasbench.storage import fingerprint, named_in_errors, write_atomically
 
 SECONDS_BETWEEN_SYNCS = 5
 
@@ -23,9 +23,13 @@ class Journal:
         self.path, self.texts = path, texts
         self.examples = {example.id: example for example in examples}
         self.done: dict[str, Timed] = {}
-        if path.exists() and not self._read():
-            log.warning(f"{path} has a torn or damaged line; that document is decoded again.")
-            self._rewrite()
+        self.damaged: list[bytes] = []
+        for line in self._content().splitlines(keepends=True):
+            timed = _parse(line)
+            if timed and timed.output.id in self.examples:
+                self.done.setdefault(timed.output.id, timed)
+            elif line.strip():
+                self.damaged.append(line)
 
     @property
     def complete(self) -> bool:
@@ -39,33 +43,39 @@ class Journal:
         return [self.done[id].output for id in self.examples]
 
     def fill(self, decode: Callable[[list[Document]], Iterable[Timed]], label: str) -> None:
-        """Decode the documents that have no line yet, then put the lines in the examples' order."""
+        """Decode the documents that have no sound line, and leave one line each, in the examples' order."""
+        self._tidy()
         missing = [example.document for id, example in self.examples.items() if id not in self.done]
         if not missing:
             return
         self.path.parent.mkdir(parents=True, exist_ok=True)
         synced = time.monotonic()
-        with self.path.open("ab") as file:
+        with self.path.open("ab", buffering=0) as file:
             for timed in track(decode(missing), label, len(missing)):
-                output = timed.output
-                if not isinstance(output, Output) or not isinstance(output.text, str):
-                    raise DasbenchError(f"{label}: a decoder must yield dasbench.Output(id, text).")
-                if output.id in self.done or output.id not in self.examples:
-                    raise DasbenchError(f"{label}: the decoder gave an unknown or repeated id, {output.id!r}.")
-                file.write(self._line(timed))
-                file.flush()
-                self.done[output.id] = timed
-                if time.monotonic() - synced > SECONDS_BETWEEN_SYNCS:
-                    os.fsync(file.fileno())
-                    synced = time.monotonic()
-        if skipped := [id for id in self.examples if id not in self.done]:
-            raise DasbenchError(
-                f"{label}: the decoder gave no output for {len(skipped)} documents, such as {skipped[0]}."
-            )
-        self._rewrite()
+                with named_in_errors(self.path):
+                    line = self._line(timed)
+                    while line:
+                        line = line[file.write(line) :]
+                    if time.monotonic() - synced > SECONDS_BETWEEN_SYNCS:
+                        os.fsync(file.fileno())
+                        synced = time.monotonic()
+                self.done[timed.output.id] = Timed(timed.output, round(timed.seconds, 6))
+        self._tidy()
 
-    def _rewrite(self) -> None:
-        write_atomically(self.path, b"".join(self._line(self.done[id]) for id in self.examples if id in self.done))
+    def _content(self) -> bytes:
+        return self.path.read_bytes() if self.path.exists() else b""
+
+    def _tidy(self) -> None:
+        # A last line with no end is what a kill leaves. Any other may hold someone's edit, and is kept.
+        if altered := [line for line in self.damaged if line.endswith(b"\n")]:
+            aside = self.path.with_suffix(".damaged")
+            with named_in_errors(aside), aside.open("ab") as file:
+                file.writelines(altered)
+            log.warning(f"Damaged or edited lines of {self.path}: {len(altered):,}, moved to {aside.name}.")
+        self.damaged = []
+        content = b"".join(self._line(self.done[id]) for id in self.examples if id in self.done)
+        if content != self._content():
+            write_atomically(self.path, content)
 
     def _line(self, timed: Timed) -> bytes:
         output = timed.output
@@ -83,21 +93,20 @@ class Journal:
             "source_cut": output.source_cut,
             "seconds": round(timed.seconds, 6),
             "tokens": output.tokens,
+            "checksum": _checksum(output),
         }
         return (json.dumps(row) + "\n").encode()
 
-    def _read(self) -> bool:
-        """Take in every sound line, and say whether all were."""
-        sound = True
-        with self.path.open("rb") as file:
-            for line in file:
-                try:
-                    row = json.loads(line)
-                    output = Output(row["id"], row["output"], row["ended"], tuple(row["tokens"]), row["source_cut"])
-                    if line.endswith(b"\n") and output.id in self.examples and output.id not in self.done:
-                        self.done[output.id] = Timed(output, float(row["seconds"]))
-                        continue
-                except (ValueError, LookupError, TypeError):
-                    pass
-                sound = False
-        return sound
+
+def _checksum(output: Output) -> str:
+    return fingerprint(output.id, output.text, output.ended, output.source_cut, output.tokens)[:8]
+
+
+def _parse(line: bytes) -> Timed | None:
+    try:
+        row = json.loads(line)
+        output = sound_output(Output(row["id"], row["output"], row["ended"], row["tokens"], row["source_cut"]))
+        checksum = _checksum(output)
+        return Timed(output, float(row["seconds"])) if row.get("checksum", checksum) == checksum else None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None

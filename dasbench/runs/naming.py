@@ -29,7 +29,7 @@ def label_of(plan: Plan, name: str, decoder: Decoder) -> str:
 def folder_of(plan: Plan, record: RunRecord) -> Path:
     """Readable, and the same for the same command. The hash tells apart commands that read alike."""
     if plan.name:
-        return plan.out / _file_name(record.label)
+        return plan.out.expanduser() / _file_name(record.label)
     parts = [
         record.task,
         record.model and Path(record.model.name).name,
@@ -44,14 +44,14 @@ def folder_of(plan: Plan, record: RunRecord) -> Path:
         [record.decoder, record.settings, record.seed, record.training and plan.train_limit],
         {key: value for key, value in plan.settings.items() if key.startswith("task.")},
     )
-    return plan.out / f"{_file_name('_'.join(str(part) for part in parts if part))}_{command[:6]}"
+    return plan.out.expanduser() / f"{_file_name('_'.join(str(part) for part in parts if part))}_{command[:6]}"
 
 
 def _file_name(text: str) -> str:
     return re.sub(r"[^\w.=+-]+", "-", text).strip(".-").encode()[:120].decode(errors="ignore") or "run"
 
 
-def stored_record(folder: Path) -> RunRecord | None:
+def _stored_record(folder: Path) -> RunRecord | None:
     if (folder / RUN_FILE).exists():
         return RunRecord.load(folder)
     if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
@@ -59,21 +59,33 @@ def stored_record(folder: Path) -> RunRecord | None:
     return None
 
 
+def find(folder: Path, identity: str) -> RunRecord | None:
+    """The record that `claim` would give, with nothing moved."""
+    for place in folder, _aside(folder, identity):
+        if (stored := _stored_record(place)) and stored.identity == identity:
+            return stored
+    return None
+
+
 def claim(folder: Path, identity: str) -> RunRecord | None:
     """The record to go on from, if any. A run of other inputs is moved aside, and comes back with them."""
-    if stored := stored_record(folder):
+    if stored := _stored_record(folder):
         if stored.identity == identity:
             return stored
         set_aside(folder, stored.identity, "another model, other data, settings or code")
-    earlier = folder.parent / SUPERSEDED / f"{folder.name}_{identity}"
-    if earlier.exists():
+    earlier = _aside(folder, identity)
+    if earlier.exists() and not any(folder.glob("*")):
         earlier.replace(folder)
         return RunRecord.load(folder)
     return None
 
 
+def _aside(folder: Path, suffix: str) -> Path:
+    return folder.parent / SUPERSEDED / f"{folder.name}_{suffix}"
+
+
 def set_aside(folder: Path, suffix: str, why: str) -> None:
-    target = folder.parent / SUPERSEDED / f"{folder.name}_{suffix}"
+    target = _aside(folder, suffix)
     while target.exists():
         target = target.with_name(f"{target.name}+")
     target.parent.mkdir(exist_ok=True)

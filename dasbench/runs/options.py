@@ -34,6 +34,8 @@ class Options(TypedDict, total=False):
     device: str | None
     dtype: str | None
     max_batch_tokens: int | None
+    workers: int | None
+    scheduler: str | None
     plugins: Sequence[str | Path] | None
     name: str | None
     out: str | Path | None
@@ -60,9 +62,17 @@ class Plan(Configurable):
     device: str = "auto"
     dtype: Dtype = "auto"
     max_batch_tokens: int | None = setting(None, "", ge=1)
+    workers: int | None = setting(None, "", ge=1, le=256)
+    scheduler: str | None = None
     plugins: tuple[Path, ...] = ()
     name: str | None = None
     out: Path = Path("runs")
+
+    def __post_init__(self) -> None:
+        if self.workers and self.scheduler is not None:
+            raise DasbenchError("--workers starts a cluster, and --scheduler uses one that runs. Give only one.")
+        if self.scheduler is not None and not self.scheduler.strip():
+            raise DasbenchError("--scheduler is empty. Give its address, such as tcp://HOST:8786.")
 
     @property
     def decoder_names(self) -> list[str]:
@@ -74,6 +84,8 @@ def make_plan(options: Mapping[str, Any], **defaults: object) -> Plan:
     """Options that are not None win over those of the `config` file. Plug-in files are loaded."""
     given = {key: value for key, value in options.items() if value is not None}
     stored = read_config(Path(given.pop("config"))) if "config" in given else {}
+    if given.keys() & {"workers", "scheduler"}:
+        stored |= {"workers": None, "scheduler": None}
     settings = {
         **_dotted(stored.pop("set", {})),
         **_dotted(stored.pop("settings", {})),
@@ -98,7 +110,7 @@ def read_config(path: Path) -> dict[str, Any]:
     if path.suffix.lower() not in parsers:
         raise DasbenchError(f"The config {path} must end in one of {', '.join(parsers)}.")
     try:
-        values = parsers[path.suffix.lower()](path.read_text(encoding="utf-8-sig"))
+        values = parsers[path.suffix.lower()](path.expanduser().read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise DasbenchError(f"The config {path} cannot be read: {error}") from None
     if not isinstance(values, dict):

@@ -1,6 +1,14 @@
 """From a plan to its data, its model and its decoders, with every mistake found before any long work."""
 
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dasbench.data.corpus import Corpus, Selection, open_corpus
 from dasbench.data.identity import source_hash
@@ -9,7 +17,14 @@ from dasbench.models.locating import locate
 from dasbench.plugins.task import TASKS, Task
 from dasbench.progress import log
 from dasbench.runs.engine import Engine, ModelChoice, Models
+from dasbench.runs.guarding import blamed
 from dasbench.runs.options import Plan, Routed
+from dasbench.storage import cache_dir
+
+if TYPE_CHECKING:
+    from dasbench.runs.cluster import Cluster
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -18,44 +33,102 @@ class Setup:
     training: Selection | None
 
 
-def open_task(plan: Plan, routed: Routed) -> Corpus:
-    if plan.task is None:
-        raise DasbenchError(f"Give --task: a path, or one of {', '.join(TASKS.names())}.")
-    return open_corpus(plan.task, data=plan.data, columns=plan.columns, encoding=plan.encoding, settings=routed.task)
+class Resources(ExitStack[None]):
+    """What the plans of one command share: data that was read, loaded models and clusters. Closing stops those."""
 
+    def __init__(self, several_plans: bool = False) -> None:
+        super().__init__()
+        self.several_plans = several_plans
+        self.models = Models(cache_dir())
+        self.made: dict[object, Any] = {}
 
-def set_up(
-    plan: Plan, routed: Routed, corpus: Corpus | None, evaluated: Selection | None, models: Models | None = None
-) -> Setup:
-    decoders = routed.decoders.values()
-    training = None
-    if trainers := [name for name, decoder in routed.decoders.items() if decoder.trains]:
-        if corpus is None:
-            raise DasbenchError(
-                f"{trainers[0]} needs training data. Give --task, or a checkpoint: --set discriminator=FOLDER."
+    def corpus(self, plan: Plan, routed: Routed) -> Corpus:
+        task = plan.task
+        if task is None:
+            raise DasbenchError(f"Give --task: a path, or one of {', '.join(TASKS.names())}.")
+        return self._once(
+            ("corpus", task, plan.data, repr(plan.columns), plan.encoding, repr(routed.task)),
+            lambda: open_corpus(
+                task, data=plan.data, columns=plan.columns, encoding=plan.encoding, settings=routed.task
+            ),
+        )
+
+    def evaluation(self, plan: Plan, corpus: Corpus) -> Selection:
+        choice = plan.split, plan.limit, plan.sample_seed
+        return self._once(("evaluation", id(corpus), choice), lambda: corpus.evaluation(*choice))
+
+    def set_up(self, plan: Plan, routed: Routed, corpus: Corpus | None, evaluated: Selection | None) -> Setup:
+        decoders = routed.decoders.values()
+        training = None
+        if trainers := [name for name, decoder in routed.decoders.items() if decoder.trains]:
+            if corpus is None:
+                raise DasbenchError(
+                    f"{trainers[0]} needs training data. Give --task, or a checkpoint: --set discriminator=FOLDER."
+                )
+            training = self._once(
+                ("training", id(corpus), id(evaluated), plan.train_limit),
+                lambda: corpus.training(plan.train_limit, evaluated),
             )
-        training = corpus.training(plan.train_limit, evaluated)
-    for note in dict.fromkeys(note for part in (evaluated, training) if part for note in part.notes):
-        log.warning(note)
-    for name, decoder in routed.decoders.items():
-        if training and decoder.trains and len(training.examples) < decoder.least_training:
-            raise DasbenchError(
-                f"{name} needs at least {decoder.least_training} training documents, and has "
-                f"{len(training.examples)}. Raise --train-limit, or give more data."
-            )
-        if given := decoder.given():
-            _refuse_overlap(f"The checkpoint given to {name}", given.trained_on, evaluated)
+        for note in (note for part in (evaluated, training) if part for note in part.notes):
+            self.warn(note)
+        for name, decoder in routed.decoders.items():
+            if training and decoder.trains and len(training.examples) < decoder.least_training:
+                raise DasbenchError(
+                    f"{name} needs at least {decoder.least_training} training documents, and has "
+                    f"{len(training.examples)}. Raise --train-limit, or give more data."
+                )
+            with blamed(decoder):
+                if given := decoder.given():
+                    _refuse_overlap(f"The checkpoint given to {name}", given.trained_on, evaluated)
 
-    model = None
-    if any(decoder.uses_model for decoder in decoders):
-        task = corpus.task if corpus else Task()
-        checkpoint = locate(plan.model or task.default_model, plan.revision)
-        _refuse_overlap(f"The model {checkpoint.name}", checkpoint.trained_on(), evaluated)
-        from dasbench.models.devices import choose
+        model, cluster = None, self._cluster(plan)
+        if any(decoder.uses_model for decoder in decoders):
+            task = corpus.task if corpus else Task()
+            wanted = plan.model or task.default_model, plan.revision
+            checkpoint = self._once(("model", wanted), lambda: locate(*wanted))
+            _refuse_overlap(f"The model {checkpoint.name}", checkpoint.trained_on(), evaluated)
+            prompts = task.instruction, checkpoint.trained_prompt(corpus.name if corpus else None)
+            reuses = self.several_plans or len(decoders) > 1 or bool(trainers)
+            model = ModelChoice(checkpoint, *_devices(plan, cluster), *prompts, plan.max_batch_tokens, reuses)
+        return Setup(Engine(model, plan.seed, self.models, cluster), training)
 
-        prompts = task.instruction, checkpoint.trained_prompt(corpus.name if corpus else None)
-        model = ModelChoice(checkpoint, *choose(plan.device, plan.dtype), *prompts, plan.max_batch_tokens)
-    return Setup(Engine(model, plan.seed, models or Models(len(decoders) > 1 or bool(trainers))), training)
+    def warn(self, message: str) -> None:
+        """Say it once, however many runs it concerns."""
+        self._once(("warning", message), lambda: log.warning(message))
+
+    def _cluster(self, plan: Plan) -> Cluster | None:
+        if plan.workers is None and plan.scheduler is None:
+            return None
+        if find_spec("distributed") is None:
+            raise DasbenchError("--workers and --scheduler need Dask, the extra `cluster`: pip install distributed")
+        from dasbench.runs.cluster import Cluster
+
+        where = plan.workers, plan.scheduler, plan.device
+        return self._once(("cluster", where), lambda: self.enter_context(Cluster(*where)))
+
+    def _once(self, key: object, make: Callable[[], Made]) -> Made:
+        if key not in self.made:
+            self.made[key] = make()
+        made: Made = self.made[key]
+        return made
+
+
+def _devices(plan: Plan, cluster: Cluster | None) -> tuple[str, str, str]:
+    """The device that decodes, this process's own, and the dtype."""
+    if cluster and plan.scheduler:
+        device, dtype = cluster.choose(plan.dtype)
+        return device, _choose("cpu" if plan.device == "cpu" else "auto", dtype)[0], dtype
+    device, dtype = _choose(plan.device, plan.dtype)
+    return device, device, dtype
+
+
+def _choose(device: str, dtype: str) -> tuple[str, str]:
+    """Where there is no GPU to ask about, a finished run is found without importing torch."""
+    if device == "cpu" or (device == "auto" and (sys.platform == "darwin" or version("torch").endswith("+cpu"))):
+        return "cpu", "float32" if dtype == "auto" else dtype
+    from dasbench.models.devices import choose
+
+    return choose(device, dtype)
 
 
 def _refuse_overlap(what: str, trained_on: frozenset[str], evaluated: Selection | None) -> None:

@@ -7,9 +7,8 @@ from typing import Unpack
 from dasbench.errors import DasbenchError
 from dasbench.progress import log, track
 from dasbench.records import Document
-from dasbench.runs.engine import EngineContext
 from dasbench.runs.options import Options, make_plan, route
-from dasbench.runs.setting_up import open_task, set_up
+from dasbench.runs.setting_up import Resources
 from dasbench.runs.workbench import prepare
 
 
@@ -28,13 +27,19 @@ def summarize(
     documents = [
         Document(str(number), text) for number, text in enumerate([texts] if isinstance(texts, str) else texts, 1)
     ]
-    setup = set_up(plan, routed, open_task(plan, routed) if plan.task else None, None)
-    chosen.check(EngineContext(setup.engine, chosen.given()))
-    artifact, _ = prepare(setup.engine, chosen, setup.training)
-    for note in artifact.notes if artifact else ():
-        log.warning(note)
-    decoded = track(setup.engine.decode(chosen, documents, artifact), "Summarising", len(documents))
-    outputs = {timed.output.id: timed.output for timed in decoded}
+    for document in documents:
+        if not isinstance(document.source, str):
+            raise DasbenchError(f"Text {document.id} is {document.source!r:.40}. Give a string, or a list of them.")
+    with Resources() as resources:
+        setup = resources.set_up(plan, routed, resources.corpus(plan, routed) if plan.task else None, None)
+        if not documents:
+            return []
+        setup.engine.check(chosen)
+        artifact, _ = prepare(setup.engine, chosen, setup.training)
+        for note in artifact.notes if artifact else ():
+            log.warning(note)
+        decoded = track(setup.engine.decode(chosen, documents, artifact), "Summarising", len(documents))
+        outputs = {timed.output.id: timed.output for timed in decoded}
     if cut := sum(output.source_cut for output in outputs.values()):
         log.warning(
             f"{cut:,} of {len(documents):,} documents were too long for the model, which read only their start."

@@ -6,10 +6,13 @@ from typing import Unpack
 from dasbench.artifacts import Artifact
 from dasbench.errors import DasbenchError
 from dasbench.progress import log
-from dasbench.runs.engine import EngineContext
 from dasbench.runs.options import Options, make_plan, route
-from dasbench.runs.setting_up import open_task, set_up
+from dasbench.runs.setting_up import Resources
 from dasbench.runs.workbench import prepare
+from dasbench.storage import DRAFTS, check_writable
+
+UNFINISHED = ".unfinished"
+"""Marks a folder whose files are ours to replace, since a kill stopped us from saving them all."""
 
 
 def train_discriminator(
@@ -25,19 +28,23 @@ def train_discriminator(
     (name, chosen), *others = routed.decoders.items()
     if others or not chosen.trains:
         raise DasbenchError("Give one decoder that trains a discriminator: das-single or das-retrain.")
-    if out is not None:
-        folder = Path(out)
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
+    folder = None if out is None else Path(out).expanduser()
+    if folder:
+        check_writable(folder)
+        if any(folder.iterdir()) and not (folder / UNFINISHED).exists():
             raise DasbenchError(f"{out} is not empty, and nothing in it is overwritten. Choose another --out.")
-    setup = set_up(plan, routed, open_task(plan, routed), None)
-    chosen.check(EngineContext(setup.engine, chosen.given()))
-    artifact, _ = prepare(setup.engine, chosen, setup.training)
+    with Resources() as resources:
+        setup = resources.set_up(plan, routed, resources.corpus(plan, routed), None)
+        setup.engine.check(chosen)
+        artifact, _ = prepare(setup.engine, chosen, setup.training)
     if artifact is None:
         raise DasbenchError(f"With these settings {name} uses no discriminator. Raise `alpha` and `k_rerank`.")
     for note in artifact.notes:
         log.warning(note)
-    if out is not None:
-        artifact.save(out)
+    if folder:
+        (folder / UNFINISHED).touch()
+        artifact.save(folder)
+        for leftover in [*folder.glob(DRAFTS), folder / UNFINISHED]:
+            leftover.unlink()
         log.info(f"Saved in {out}. Use it with --set discriminator={out}")
     return artifact

@@ -14,6 +14,7 @@ from dasbench.plugins.registry import code_fingerprint
 from dasbench.progress import log
 from dasbench.records import Example, Output
 from dasbench.runs.engine import Engine, EngineContext
+from dasbench.runs.guarding import blamed, sound_artifact
 from dasbench.runs.journal import Journal
 from dasbench.storage import cache_dir, fingerprint, locked
 
@@ -25,8 +26,9 @@ def prepare(engine: Engine, decoder: Decoder, training: Selection | None) -> tup
         return given, 0.0
     bench = CachingWorkbench(engine, given, decoder, training)
     started = bench.clock()
-    artifact = decoder.prepare(bench)
-    return artifact and bench.stamped(artifact), bench.clock() - started
+    with blamed(decoder):
+        artifact = decoder.prepare(bench)
+        return None if artifact is None else bench.stamped(artifact), bench.clock() - started
 
 
 class CachingWorkbench(EngineContext):
@@ -39,41 +41,44 @@ class CachingWorkbench(EngineContext):
         self.charged: set[str] = set()
 
     def clock(self) -> float:
-        return time.perf_counter() + self.cached_seconds - self.engine.load_seconds
+        return time.perf_counter() + self.cached_seconds - self.engine.models.load_seconds
 
     def stamped(self, artifact: Artifact) -> Artifact:
         sources = {source_hash(example.source) for example in self.examples}
         earlier = self.artifact.trained_on if self.artifact else ()
-        return replace(artifact, trained_on=artifact.trained_on.union(sources, earlier))
+        return replace(sound_artifact(artifact), trained_on=artifact.trained_on.union(sources, earlier))
 
     def decode(
         self, decoder: Decoder, examples: Sequence[Example], artifact: Artifact | None, label: str
     ) -> list[Output]:
         key = fingerprint(self.engine.key(decoder, artifact), [(example.id, example.source) for example in examples])
         path = cache_dir() / "outputs" / f"{key}.jsonl"
+        started = self.clock()
         with locked(path):
             journal = Journal(path, examples, texts=False)
-            if key not in self.charged:
-                self.cached_seconds += journal.seconds
-            self.charged.add(key)
             if not journal.complete:
                 log.info(f"{label}: {len(examples):,} documents.")
             journal.fill(lambda documents: self.engine.decode(decoder, documents, artifact), label)
+        # A pass costs what its documents took, once: whether they came from the cache or from many workers.
+        self.cached_seconds += started - self.clock() + (0 if key in self.charged else journal.seconds)
+        self.charged.add(key)
         return journal.outputs()
 
     def cached(self, key: object, make: Callable[[Path], Artifact]) -> Artifact:
         # Work that a base class defines is shared by the decoders that inherit it.
         author = next((base for base in self.decoder.__mro__ if base.__module__ == make.__module__), self.decoder)
         folder = cache_dir() / "checkpoints" / fingerprint(self.scope, code_fingerprint(author), key)
+        progress = folder / "progress.safetensors"
         with locked(folder):
             if (folder / MANIFEST).exists():
                 try:
                     artifact = Artifact.load(folder)
                     self.cached_seconds += artifact.seconds
+                    progress.unlink(missing_ok=True)
                     return artifact
                 except DasbenchError:
                     log.warning(f"The cache entry {folder} is damaged; it is made again.")
-            started, progress = self.clock(), folder / "progress.safetensors"
+            started = self.clock()
             artifact = self.stamped(make(progress))
             artifact = replace(artifact, seconds=self.clock() - started)
             artifact.save(folder)

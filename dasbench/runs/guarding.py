@@ -1,0 +1,70 @@
+"""What stands between a decoder's code and the results: nothing that it returns is taken on trust."""
+
+import inspect
+import json
+import operator
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from dasbench.artifacts import MANIFEST, Artifact
+from dasbench.errors import DasbenchError
+from dasbench.plugins.decoder import Decoder
+from dasbench.records import Document, Ending, Output
+
+
+@contextmanager
+def blamed(decoder: Decoder) -> Iterator[None]:
+    """Turn an exception from a third party's decoder into one message, which says where it was raised."""
+    try:
+        yield
+    except DasbenchError:
+        raise
+    except Exception as error:
+        kind = type(decoder)
+        if kind.__module__.startswith("dasbench."):
+            raise
+        frames = traceback.extract_tb(error.__traceback__)
+        file = getattr(inspect.getmodule(kind), "__file__", None)
+        own = [frame for frame in frames if frame.filename == file]
+        where = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
+        raise DasbenchError(
+            f"The decoder {kind.__name__} failed{where}: {type(error).__name__}: {error}. Mend that, and run again."
+        ) from error
+
+
+def sound_output(output: object) -> Output:
+    """The output with plain values. Raises `TypeError` or `ValueError` where it could not be stored or scored."""
+    if not isinstance(output, Output):
+        raise TypeError(f"expected dasbench.Output(id, text), and got {type(output).__name__}")
+    if not (isinstance(output.id, str) and isinstance(output.text, str)):
+        raise TypeError(f"the id and the text of the output for {output.id!r} must be strings")
+    if output.ended not in get_args(Ending):
+        raise ValueError(f"`ended` must be {' or '.join(get_args(Ending))}, and is {output.ended!r}")
+    output.text.encode()
+    return replace(output, tokens=tuple(map(operator.index, output.tokens)), source_cut=bool(output.source_cut))
+
+
+def one_each(outputs: Iterable[object], documents: Sequence[Document]) -> Iterator[Output]:
+    """Pass on a decoder's outputs, insisting on exactly one a document."""
+    awaited = dict.fromkeys(document.id for document in documents)
+    for output in map(sound_output, outputs):
+        if output.id not in awaited:
+            raise ValueError(f"it gave an unknown or repeated id, {output.id!r}")
+        del awaited[output.id]
+        yield output
+    if awaited:
+        raise ValueError(f"it gave no output for {len(awaited):,} documents, such as {next(iter(awaited))}")
+
+
+def sound_artifact(artifact: object) -> Artifact:
+    if not isinstance(artifact, Artifact):
+        raise TypeError(f"expected dasbench.Artifact, and got {type(artifact).__name__}")
+    for name, content in artifact.files.items():
+        if name == MANIFEST or name != Path(name).name or not isinstance(content, bytes):
+            raise ValueError(f"an artifact's files are bytes, under plain names other than {MANIFEST}; {name!r} is not")
+    json.dumps(dict(artifact.facts), allow_nan=False)
+    return artifact

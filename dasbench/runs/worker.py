@@ -1,0 +1,162 @@
+"""What runs on a Dask worker. Importing it loads no torch, since the scheduler imports it too."""
+
+import logging
+import pickle
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, replace
+from functools import cache, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from distributed import get_worker
+
+from dasbench.artifacts import Artifact
+from dasbench.errors import DasbenchError
+from dasbench.models.locating import Checkpoint, locate
+from dasbench.plugins.decoder import Decoder
+from dasbench.plugins.registry import code_fingerprint, load_plugin_file
+from dasbench.progress import log
+from dasbench.records import Document, Output
+from dasbench.runs.engine import CORE_VERSION, Engine, ModelChoice, Models, Timed
+from dasbench.runs.guarding import blamed
+from dasbench.runs.parcels import received
+from dasbench.runs.record import Hardware
+
+_one_at_a_time = threading.Lock()
+_plugins_loaded: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a worker needs but the documents. Files go by the names that they were sent under."""
+
+    topic: str
+    number: int
+    release: str
+    model: ModelChoice | None
+    model_folder: str | None
+    """None where the worker finds the model itself: on the Hub, or on the client's own machine."""
+    seed: int
+    plugins: tuple[str, ...]
+    decoder: bytes
+    """Pickled, and opened only once `plugins` are loaded."""
+    code: str
+    depends_on: object
+    artifact: Artifact | None
+    """Without its files."""
+    artifact_files: Mapping[str, str]
+
+
+def release() -> str:
+    return f"{version('dasbench')} (core {CORE_VERSION})"
+
+
+def importable_code(decoder: Decoder) -> str:
+    """The fingerprint of the part of a decoder that a worker imports; a class made in a script is sent whole."""
+    bases = type(decoder).__mro__
+    return code_fingerprint(next(b for b in bases if b.__module__ != "__main__" and "<locals>" not in b.__qualname__))
+
+
+def to_message(timed: Timed) -> tuple[Any, ...]:
+    return timed.seconds, *astuple(timed.output)
+
+
+def from_message(message: Sequence[Any]) -> Timed:
+    seconds, id, text, ended, tokens, source_cut = message
+    return Timed(Output(id, text, ended, tuple(tokens), source_cut), seconds)
+
+
+def choose_device(device: str, dtype: str) -> tuple[str, str]:
+    from dasbench.models.devices import choose
+
+    return choose(device, dtype)
+
+
+def get_ready(order: Order) -> Hardware:
+    """Load the decoder and the model."""
+    with _working(order) as (engine, decoder):
+        if decoder.uses_model:
+            engine.generator  # noqa: B018
+        return engine.own_hardware(decoder)
+
+
+def decode_chunk(order: Order, documents: Sequence[Document]) -> list[Timed]:
+    """Each output is also sent to the client as it finishes, so that a long chunk loses nothing in a kill."""
+    worker, outputs = get_worker(), []
+    task = worker.state.tasks[worker.get_current_task()]
+    with _working(order) as (engine, decoder):
+        files = {name: received(worker, sent).read_bytes() for name, sent in order.artifact_files.items()}
+        for timed in engine.decode(decoder, documents, order.artifact and replace(order.artifact, files=files)):
+            if task.state == "cancelled":
+                raise DasbenchError("The client gave up this chunk.")
+            worker.log_event(order.topic, (order.number, to_message(timed)))
+            outputs.append(timed)
+    return outputs
+
+
+@contextmanager
+def _working(order: Order) -> Iterator[tuple[Engine, Decoder]]:
+    """One task at a time uses the model, and its warnings go to the client."""
+    worker, thread = get_worker(), threading.get_ident()
+
+    def forward(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.WARNING:
+            worker.log_event(order.topic, (order.number, record.getMessage()))
+        return record.thread != thread
+
+    with _one_at_a_time:
+        log.addFilter(forward)
+        try:
+            decoder = _decoder(order)
+            yield _engine(order), decoder
+        finally:
+            log.removeFilter(forward)
+
+
+def _decoder(order: Order) -> Decoder:
+    if release() != order.release:
+        raise DasbenchError(f"A worker has dasbench {release()}, and the client {order.release}. Install the same.")
+    for sent in order.plugins:
+        if _plugins_loaded.get(Path(sent).name) != sent:
+            load_plugin_file(received(get_worker(), sent))
+            _plugins_loaded[Path(sent).name] = sent
+    try:
+        decoder: Decoder = pickle.loads(order.decoder)
+    except (ImportError, AttributeError) as error:
+        raise DasbenchError(
+            f"A worker cannot import the decoder ({error}). Install its package there, or use --plugin."
+        ) from None
+    name = type(decoder).__name__
+    if importable_code(decoder) != order.code:
+        raise DasbenchError(f"A worker has other code for the decoder {name}. Install the same there, and restart it.")
+    with blamed(decoder):
+        if order.depends_on is not None and decoder.depends_on() != order.depends_on:
+            raise DasbenchError(f"A file or model that the decoder {name} reads differs on a worker. Copy it there.")
+    return decoder
+
+
+def _engine(order: Order) -> Engine:
+    worker, model = get_worker(), order.model
+    if model is None:
+        return Engine(None, order.seed, Models(Path(worker.local_directory)))
+    folder = received(worker, order.model_folder) if order.model_folder else None
+    device, dtype = choose_device(model.device, model.dtype)
+    models = _models(model.checkpoint.fingerprint, device, dtype, worker.local_directory)
+    return Engine(replace(model, checkpoint=_find(model.checkpoint, folder), own_device=device), order.seed, models)
+
+
+@lru_cache(maxsize=1)
+def _models(fingerprint: str, device: str, dtype: str, scratch: str) -> Models:
+    """A worker keeps the model that it used last."""
+    return Models(Path(scratch))
+
+
+@cache
+def _find(wanted: Checkpoint, folder: Path | None) -> Checkpoint:
+    found = locate(wanted.name, wanted.revision) if wanted.revision else locate(folder or wanted.folder)
+    if found.fingerprint != wanted.fingerprint:
+        raise DasbenchError(f"The model {wanted.name} changed while the run was starting. Run again.")
+    return replace(found, name=wanted.name)
