@@ -117,10 +117,11 @@ class Head(nn.Module):
         prefixes = torch.cat(human), torch.cat(generated)
         noise = 0.1 / len(generated)  # The fewer the documents, the more a fit is drawn toward no effect.
         if course.round == 0:
-            # The search will be offered an ending after each sentence, so those are the negatives.
+            # The search will be offered an ending after each sentence, and at the start: those are the negatives.
             tokens = torch.tensor([token for (text,) in texts for token in text], device=ends.device)
             stops = prefixes[1][self.spelling.is_stop[tokens]]
-            self.length.learn(human_ends, stops if len(stops) else ends, 1.0, 8 * noise)
+            stubs = torch.stack([rows[0] for rows in generated[::4]])
+            self.length.learn(human_ends, torch.cat([stops if len(stops) else ends, stubs]), 1.0, 8 * noise)
             self.repetition.learn(*prefixes, 1.0, noise)
             # Novelty is learnt once: pressed further, it is bought with false statements.
             self.novelty.learn(*prefixes, 1.0, noise)

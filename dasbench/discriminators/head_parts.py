@@ -57,6 +57,7 @@ class Content(nn.Module):
     """
 
     SIZE, SHARPNESS, MARGIN, EPOCH_RATES = 6, 2.0, 0.02, (5e-3, 5e-3, 2e-3, 5e-4)
+    RARE_LOGIT, INVENTION_COST = -3.0, 0.25
     usual: Tensor
 
     def __init__(self, width: int) -> None:
@@ -78,8 +79,10 @@ class Content(nn.Module):
 
     def worth(self, projected: Tensor, traits: Tensor) -> Tensor:
         """What the last word adds to the prefix's logit."""
-        chance = self._logit(projected, traits, torch.ones_like(traits[..., 0])).sigmoid()
-        return self.SHARPNESS * (chance - self.usual - self.MARGIN)
+        logit = self._logit(projected, traits, torch.ones_like(traits[..., 0]))
+        # A word that the source lacks and that humans would hardly write is an invention.
+        invention = (self.RARE_LOGIT - logit).clamp(min=0) * traits[..., column.LAST_NOVEL[0]]
+        return self.SHARPNESS * (logit.sigmoid() - self.usual - self.MARGIN) - self.INVENTION_COST * invention
 
     def learn(self, vectors: Tensor, tokens: Tensor, traits: Tensor, generated: Tensor, is_human: Tensor) -> None:
         """Each row is a word of a generated summary or of another negative."""
@@ -162,11 +165,12 @@ class Ending(Regression):
     """Judges only where a summary ends, given its source's size."""
 
     def __init__(self) -> None:
-        super().__init__(5)
+        super().__init__(6)
 
     def features(self, traits: Tensor) -> Tensor:
         words, size = (traits[..., column.WORDS] + 1) / 30, traits[..., column.LOG_SOURCE_SIZE]
-        return torch.stack([torch.ones_like(words), words - 1, words.log(), words.log() * size, size], -1)
+        stub = 3 * (-traits[..., column.WORDS] / 2).exp()
+        return torch.stack([torch.ones_like(words), words - 1, words.log(), words.log() * size, size, stub], -1)
 
     def learn(self, human: Tensor, other: Tensor, step: float, ridge: float) -> None:
         shares = [torch.ones_like(rows[:, 0]) for rows in (human, other)]
