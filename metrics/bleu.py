@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dasbench.plugins.metric import Array, Metric, Pair, Value
+from dasbench import Array, Metric, Pair, Value
 
 
 class Bleu(Metric):
@@ -16,7 +16,7 @@ class Bleu(Metric):
 
     def statistics(self, pairs: Sequence[Pair]) -> list[tuple[int, ...]]:
         """The reference length, the matches of each order, and the output's n-grams of each order."""
-        from dasbench.text.ngrams import count_ngrams
+        from dasbench import count_ngrams
 
         groups = [[text.token_ids for text in (pair.output, *pair.references)] for pair in pairs]
         orders = list(count_ngrams(groups, 4))

@@ -2,7 +2,7 @@
 
 from itertools import compress, count
 
-from dasbench.plugins.metric import MeanMetric, Pair, Value
+from dasbench import MeanMetric, Pair, Value
 
 
 class Extractiveness(MeanMetric):

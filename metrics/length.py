@@ -1,6 +1,6 @@
 """Summary length, against the human summaries' (Scialom et al. 2020)."""
 
-from dasbench.plugins.metric import MeanMetric, Pair, Value
+from dasbench import MeanMetric, Pair, Value
 
 
 class Length(MeanMetric):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dasbench.plugins.metric import MeanMetric, Pair, Value
+from dasbench import MeanMetric, Pair, Value
 
 
 class Repetition(MeanMetric):
@@ -13,7 +13,7 @@ class Repetition(MeanMetric):
     against_human = True
 
     def measure_all(self, pairs: Sequence[Pair]) -> list[tuple[float | None, ...]]:
-        from dasbench.text.ngrams import count_ngrams
+        from dasbench import count_ngrams
 
         orders = count_ngrams([(pair.output.token_ids,) for pair in pairs], 3)
         return list(zip(*(counts.shares(counts.own > 1) for counts in orders), strict=True))

@@ -4,10 +4,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from dasbench.plugins.metric import MeanMetric, Pair, Value
-from dasbench.text.prepared import Text
-from dasbench.text.subsequences import union_lcs
-from dasbench.text.vocabulary import Ids
+from dasbench import Ids, MeanMetric, Pair, Text, Value, union_lcs
 
 
 class Rouge(MeanMetric):
@@ -32,7 +29,7 @@ def _scores(*, references: Sequence[Text], outputs: Sequence[Text]) -> Iterator[
     import numpy as np
     from rapidfuzz.distance import LCSseq
 
-    from dasbench.text.ngrams import count_ngrams
+    from dasbench import count_ngrams
 
     ours, theirs = [text.stem_ids for text in outputs], [text.stem_ids for text in references]
     unigrams, bigrams = count_ngrams(list(zip(ours, theirs, strict=True)), 2)

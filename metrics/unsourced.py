@@ -4,11 +4,9 @@ import re
 from functools import lru_cache
 from itertools import chain
 
-from dasbench.plugins.metric import MeanMetric, Pair, Value
-from dasbench.text.prepared import Text
-from dasbench.text.tokenizers import finder
-from dasbench.text.vocabulary import WORDS_REMEMBERED
+from dasbench import MeanMetric, Pair, Text, Value, finder
 
+WORDS_REMEMBERED = 2**19
 _NUMBER_OR_WORD = r"\d+(?:[.,]\d+)*|[\p{Lu}\p{Ll}\p{Lt}][\p{Lu}\p{Ll}\p{Lt}\p{M}]*"
 _THOUSANDS_COMMA = re.compile(r",(?=\d{3}(?!\d))")
 

@@ -1,6 +1,6 @@
 """CNN/DailyMail 3.0.0 (Hermann et al. 2015; See et al. 2017)."""
 
-from dasbench.plugins.task import HubTask
+from dasbench import HubTask
 
 
 class CnnDm(HubTask):

@@ -1,6 +1,6 @@
 """The task behind `--task PATH`."""
 
-from dasbench.plugins.task import Task
+from dasbench import Task
 
 
 class Files(Task):

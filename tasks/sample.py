@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dasbench.plugins.task import Task
+from dasbench import Task
 
 
 class Sample(Task):

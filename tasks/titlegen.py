@@ -1,6 +1,6 @@
 """Title generation from the abstracts of scientific papers."""
 
-from dasbench.plugins.task import Task
+from dasbench import Task
 
 
 class TitleGen(Task):

@@ -2,7 +2,7 @@
 
 import re
 
-from dasbench.plugins.task import HubTask
+from dasbench import HubTask
 
 _PROMPT = re.compile(r"SUBREDDIT: [^\n]*\s+TITLE:(?P<title>.*?)\nPOST:(?P<post>.*)TL;DR:", re.DOTALL)
 

@@ -1,6 +1,6 @@
 """Webis-TLDR-17 (Völske et al. 2017), at the sizes of Scialom et al. 2020."""
 
-from dasbench.plugins.task import HubTask
+from dasbench import HubTask
 
 from .tldr import Tldr
 

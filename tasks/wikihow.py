@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from dasbench.errors import DasbenchError
-from dasbench.plugins.task import Task
+from dasbench import DasbenchError, Task
 
 # wikihowAll.csv joins an article's steps with commas.
 _JOINING_COMMA = re.compile(r"(?<=[.!?]),+(?=\n)|(?<=\n),+(?=\s|$)")

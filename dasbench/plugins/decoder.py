@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -12,12 +14,23 @@ from dasbench.errors import DasbenchError
 from dasbench.plugins.registry import Registry
 from dasbench.plugins.settings import Plugin, setting
 from dasbench.records import Document, Example, Output
-from dasbench.search.rules import Rules
+from dasbench.search.rules import Rules, Sampling
 
 if TYPE_CHECKING:
     from dasbench.models.generator import Generator
     from dasbench.models.prompting import Reader
     from dasbench.search.scorer import CandidateScorer
+
+REPLAYED_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """A finished output, with the generator's log-probability of it and a candidate scorer's score."""
+
+    output: Output
+    s_gen: float
+    score: float
 
 
 class Context(Protocol):
@@ -131,10 +144,41 @@ class ModelDecoder(Decoder):
         from dasbench.search.batching import feed
         from dasbench.search.beam import BeamSearch
 
-        generator = context.generator
-        settled = Rules(**{"max_tokens": self.max_tokens, "min_tokens": self.min_tokens, **rules})
+        generator, settled = context.generator, self._rules(rules)
         sources = list(map(self.reader(generator).read, documents))
         return feed(generator, sources, settled, lambda shape: BeamSearch(generator, shape, settled, scorer))
+
+    def sample(
+        self, documents: Sequence[Document], context: Context, sampling: Sampling, samples: int = 1, **rules: Any
+    ) -> Iterator[list[Output]]:
+        """Independent samples for each document, decided by its text and the seed. Set `uses_seed` to call it."""
+        from dasbench.search.batching import feed
+        from dasbench.search.sampling import Sampler
+
+        if not self.uses_seed:
+            raise DasbenchError(f"{type(self).__name__} samples, so it must set `uses_seed = True`.")
+        generator, settled = context.generator, self._rules({**rules, "beams": samples})
+        sources = list(map(self.reader(generator).read, documents))
+        return feed(
+            generator, sources, settled, lambda shape: Sampler(generator, shape, settled, sampling, context.seed)
+        )
+
+    def replay(
+        self, documents: Sequence[Document], context: Context, scorer: CandidateScorer, results: Iterable[list[Output]]
+    ) -> Iterator[list[Replayed]]:
+        """What `scorer` makes of the finished outputs that `search_all` or `sample` gives for `documents`."""
+        from dasbench.search.replay import replay
+
+        read, by_id = self.reader(context.generator).read, {document.id: document for document in documents}
+        waiting = iter(results)
+        while batch := list(islice(waiting, REPLAYED_AT_ONCE)):
+            sources = [read(by_id[outputs[0].id]) for outputs in batch]
+            texts = [[output.tokens or context.generator.format.ends[:1] for output in outputs] for outputs in batch]
+            for outputs, scores in zip(batch, replay(context.generator, sources, texts, scorer), strict=True):
+                yield [Replayed(output, *pair) for output, pair in zip(outputs, scores, strict=True)]
+
+    def _rules(self, rules: dict[str, Any]) -> Rules:
+        return Rules(**{"max_tokens": self.max_tokens, "min_tokens": self.min_tokens, **rules})
 
 
 DECODERS = Registry("decoder", Decoder)  # type: ignore[type-abstract]

@@ -51,7 +51,7 @@ def feed(
         busy: dict[int, Source] = {}
         shape = replace(shape, lanes=min(shape.lanes, len(tier)))
         try:
-            yield from _run(generator, begin(shape), tier, busy)
+            yield from _run(begin(shape), tier, busy)
         except (MemoryError, RuntimeError) as error:
             if not _is_out_of_memory(error):
                 raise
@@ -65,9 +65,7 @@ def feed(
             log.warning(f"Out of memory: going on with {most_lanes} documents at a time.")
 
 
-def _run(
-    generator: Generator, search: Search, waiting: deque[Source], busy: dict[int, Source]
-) -> Iterator[list[Output]]:
+def _run(search: Search, waiting: deque[Source], busy: dict[int, Source]) -> Iterator[list[Output]]:
     lanes = search.live.lanes
     while waiting or busy:
         free = [lane for lane in range(lanes.shape.lanes) if lane not in busy][: len(waiting)]
@@ -86,11 +84,13 @@ def _run(
             lanes.drop(done)
             for lane, texts in zip(done, search.take(done), strict=True):
                 source = busy.pop(lane)
-                yield [_output(generator, source, tokens) for tokens in texts or [[]]]
+                yield [_output(search.live, source, tokens) for tokens in texts or [[]]]
 
 
-def _output(generator: Generator, source: Source, tokens: list[int]) -> Output:
-    capped = bool(tokens) and tokens[-1] not in generator.format.ends
+def _output(live: Hypotheses, source: Source, tokens: list[int]) -> Output:
+    generator, rules = live.generator, live.rules
+    forced = rules.forced_last is not None and len(tokens) == rules.max_tokens
+    capped = forced or (bool(tokens) and tokens[-1] not in generator.format.ends)
     text = generator.text(tokens)
     return Output(source.document.id, text, "max_tokens" if capped else "end", tuple(tokens), source.cut)
 

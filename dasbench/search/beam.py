@@ -24,7 +24,7 @@ class BeamSearch:
         most = rules.beams * max(BLOCK, generator.network.vocabulary_size)
         self.k_rerank = min(max(rules.shortlist, rules.beams), most)
         # With no scorer pruning is exact: a hopeless beam affects only other hopeless ones.
-        self.prune = not rules.length_penalty and (scorer is None or rules.prune)
+        self.prune = not (rules.length_penalty or rules.early_stopping) and (scorer is None or rules.prune)
         if scorer is not None:
             scorer.allocate(shape, self.k_rerank + rules.beams * len(generator.format.ends))
 

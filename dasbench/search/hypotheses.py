@@ -39,6 +39,9 @@ class Hypotheses:
         self.parents = torch.zeros_like(self.last)
         self.broken = torch.zeros(shape.lanes, dtype=torch.bool, device=device)
         self.ends = torch.tensor(generator.format.ends, device=device)
+        # What the decoder has read before it writes, padded with its last token.
+        read = shape.source_tokens if generator.format.start is None else 1
+        self.prompts = self.last.new_zeros(shape.lanes, read) if rules.repetition_penalty != 1 else None
 
     @property
     def steps(self) -> Tensor:
@@ -53,12 +56,21 @@ class Hypotheses:
         self.last[index] = self.last.new_tensor(starts)
         self.tokens[index] = -1
         self.s_gen[index, :live] = 0
+        if self.prompts is not None:
+            size = self.prompts.shape[1]
+            read = [source.tokens if self.generator.format.start is None else () for source in sources]
+            rows = [[*tokens, *start * (size - len(tokens))] for tokens, start in zip(read, starts, strict=True)]
+            self.prompts[index] = self.last.new_tensor(rows)
 
     def extend(self) -> Extensions:
         live = self.s_gen > -torch.inf
         states, rows = self.lanes.extend(self.parents, self.last, live)
         log_p = self.generator.network.vocabulary.forward(states).float()
+        if self.rules.beams == 1:  # transformers penalises logits with one beam, and log-probabilities with more.
+            self._penalise(log_p, rows)
         extensions = Extensions(torch.log_softmax(log_p, 1, out=log_p), states, rows)
+        if self.rules.beams > 1:
+            self._penalise(log_p, rows)
         self.broken |= (extensions.spread(log_p[:, 0].isnan(), live.shape, False) & live).any(1)
         self._forbid(log_p, rows)
         return extensions
@@ -72,6 +84,13 @@ class Hypotheses:
         self.tokens = self.grown(parents, tokens)
         self.parents, self.last, self.s_gen = parents, tokens, s_gen
         self.lanes.keep()
+
+    def _penalise(self, scores: Tensor, rows: Tensor) -> None:
+        if self.prompts is not None:
+            prompts, written = self.prompts[rows // self.rules.beams], self.tokens.flatten(0, 1)[rows]
+            seen = torch.cat([prompts, torch.where(written < 0, prompts[:, :1], written)], 1)
+            old, penalty = scores.gather(1, seen), self.rules.repetition_penalty
+            scores.scatter_(1, seen, torch.where(old < 0, old * penalty, old / penalty))
 
     def _forbid(self, log_p: Tensor, rows: Tensor) -> None:
         rules, steps = self.rules, self.steps[rows // self.rules.beams]
@@ -91,6 +110,8 @@ class Hypotheses:
         forced = self.generator.format.forced_first
         if forced is not None and self.lanes.clock in self.lanes.started.values():
             _force(log_p, steps == 0, forced)
+        if rules.forced_last is not None and self.lanes.horizon == rules.max_tokens:
+            _force(log_p, steps == rules.max_tokens - 1, rules.forced_last)
 
 
 def _force(log_p: Tensor, where: Tensor, token: int) -> None:

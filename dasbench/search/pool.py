@@ -35,6 +35,10 @@ class Pool:
     def closed(self, s_gen: Tensor) -> Tensor:
         """Which lanes [lanes, 1] are done. Under a length penalty, transformers' heuristic closes them too."""
         best = s_gen.amax(1, keepdim=True)
+        if self.rules.early_stopping is True:
+            return self.hopeless(best) | (self.scores[:, -1:] > -torch.inf)
+        if self.rules.early_stopping == "never" and self.rules.length_penalty > 0:
+            return self.hopeless(best)
         return self.hopeless(best) | (best / self.divisors[self.live.steps, None] <= self.scores[:, -1:])
 
     def take(self, lanes: Sequence[int]) -> list[list[list[int]]]:

@@ -27,3 +27,19 @@ class Rules:
     """Drop a hypothesis once its S_DAS is below the pool's best. It might have recovered, so this is inexact."""
     results: int = 1
     """How many finished hypotheses to return, at most `beams`."""
+    early_stopping: bool | Literal["never"] = False
+    """As in transformers: stop at `beams` finished hypotheses, when better ones look unlikely, or only when sure."""
+    forced_last: int | None = None
+    """The token that ends a hypothesis at the length cap."""
+    repetition_penalty: float = 1.0
+    """As in transformers, where it covers a decoder-only model's prompt too."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """Each applies, in this order, to the renormalised result of the one before. The defaults change nothing."""
+
+    temperature: float = 1.0
+    top_k: int = 0
+    epsilon: float = 0.0
+    top_p: float = 1.0

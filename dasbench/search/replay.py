@@ -1,0 +1,67 @@
+"""Showing finished texts to a candidate scorer, token by token, as if a search had chosen them."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dasbench.errors import DasbenchError
+from dasbench.models.generator import Generator
+from dasbench.models.lanes import Shape
+from dasbench.models.passes import Tokens
+from dasbench.models.prompting import Source
+from dasbench.search.scorer import Candidates, CandidateScorer
+
+
+@torch.inference_mode()
+def replay(
+    generator: Generator, sources: Sequence[Source], texts: Sequence[Sequence[Tokens]], scorer: CandidateScorer
+) -> list[list[tuple[float, float]]]:
+    """S_gen and the scorer's score for the whole of each of each source's texts, none of which is empty."""
+    beams, longest = max(map(len, texts)), max(len(text) for its in texts for text in its)
+    shape = Shape(len(sources), beams, longest, max(len(source.tokens) for source in sources))
+    tokens, s_gen, states = _read(generator, sources, texts, shape)
+    ends = (tokens[..., None] == tokens.new_tensor(generator.format.ends)).any(3)
+    own = torch.arange(beams, device=generator.device).repeat(shape.lanes, 1)
+    whole = s_gen.new_zeros(shape.lanes, beams, 2)
+
+    scorer.allocate(shape, beams)
+    scorer.start(range(shape.lanes), sources)
+    for step in range(longest):
+        candidates = Candidates(
+            tokens=tokens[:, :, step].clamp(min=0),
+            parents=own,
+            s_gen=s_gen[:, :, step],
+            ends=ends[:, :, step],
+            prefixes=functional.pad(tokens[:, :, :step], (0, 1), value=-1),
+            steps=tokens.new_full((shape.lanes,), step),
+            states=states[:, :, step],
+        )
+        scores = torch.stack([candidates.s_gen, scorer.score(candidates)], 2)
+        whole = torch.where(tokens[:, :, step, None] >= 0, scores, whole)
+        scorer.keep(own)
+    scorer.drop(range(shape.lanes))
+
+    if not (whole <= 0).all():
+        raise DasbenchError("A candidate scorer's score is above 0, or not a number. Check its weights and its code.")
+    return [[(s, d) for s, d in rows[: len(its)]] for rows, its in zip(whole.tolist(), texts, strict=True)]
+
+
+def _read(
+    generator: Generator, sources: Sequence[Source], texts: Sequence[Sequence[Tokens]], shape: Shape
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each token [lanes, beams, longest] or -1, the S_gen up to it, and the state [..., width] that predicted it."""
+    network, device = generator.network, generator.device
+    size = (shape.lanes, shape.beams, shape.max_tokens)
+    tokens, s_gen = torch.full(size, -1, device=device), torch.full(size, -torch.inf, device=device)
+    states = torch.zeros(*size, network.width, dtype=network.decoder.dtype, device=device)
+    for lane, its_states in enumerate(generator.states(sources, texts)):
+        for beam, (text, read) in enumerate(zip(texts[lane], its_states, strict=True)):
+            where = lane, beam, slice(len(text))
+            tokens[where], states[where] = tokens.new_tensor(text), read
+            log_p = network.vocabulary.forward(read).float().log_softmax(1).gather(1, tokens[where][:, None])[:, 0]
+            if generator.format.forced_first is not None:
+                log_p[:1].zero_()
+            s_gen[where] = log_p.cumsum(0)
+    return tokens, s_gen, states
