@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from dasbench import Artifact, Run
+    from dasbench import Artifact, Check, Comparison, Leaderboard, Run
     from dasbench.plugins.catalog import PluginInfo
 
 PIPED_WIDTH = 120
@@ -29,19 +29,34 @@ def show(renderable: RenderableType) -> None:
     Console(width=width, markup=False, highlight=False, emoji=False).print(renderable)
 
 
+def print_result(result: Check | Comparison | Leaderboard, format: str) -> None:
+    from dasbench.comparing.rendering import page_of, render
+    from dasbench.comparing.terminal import OnTerminal
+
+    if format == "table":
+        show(OnTerminal(page_of(result)))
+    else:
+        print(render(result, format), end="")
+
+
 def print_runs(runs: Sequence[Run]) -> None:
-    from dasbench.scoring.table import scores_table
+    """The leaderboard of several runs, or all the scores of one."""
+    from dasbench.comparing.likeness import data_of
+    from dasbench.comparing.ranking import leaderboard
+    from dasbench.comparing.systems import System
+    from dasbench.scoring.table import printable, scores_table
 
-    def title(run: Run) -> str:
-        kind = run.record.facts.get("discriminator")
-        return f"{run.record.label} ({kind})" if kind else run.record.label
-
-    first = runs[0].record
-    model = next((f", {run.record.model.name}" for run in runs if run.record.model), "")
-    show(f"{first.task}{model}: {first.data.n:,} {first.data.split} documents from {first.data.origin}")
-    show(scores_table({title(run): run.scores for run in runs}))
-    if first.caveat:
-        show(first.caveat)
+    systems = [System(run.record.label, run.record.label, run.folder, run.scores, run.record) for run in runs]
+    if len(runs) > 1:
+        print_result(leaderboard(systems), "table")
+        return
+    record = runs[0].record
+    kind = record.facts.get("discriminator")
+    show(printable(data_of(systems)))
+    show(scores_table({f"{record.label} ({kind})" if kind else record.label: runs[0].scores}))
+    show(f"Outputs that hit max_tokens: {record.capped:,}. Sources that were cut: {record.cut_sources:,}.")
+    if record.caveat:
+        show(printable(record.caveat))
 
 
 def print_accuracy(artifact: Artifact) -> None:

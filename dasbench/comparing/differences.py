@@ -27,6 +27,7 @@ class Difference:
     system: float | None
     difference: Estimate
     """System minus baseline. Where closer to zero is better, |system| minus |baseline|."""
+    standard_error: float | None
     p: float
     p_holm: float
     verdict: Verdict
@@ -160,6 +161,7 @@ def _difference(name: str, system: System, base: System, test: Paired, p_holm: f
         baseline=base.scores.metrics[name].value,
         system=system.scores.metrics[name].value,
         difference=test.estimate,
+        standard_error=test.error,
         p=test.p,
         p_holm=p_holm,
         verdict=verdict,

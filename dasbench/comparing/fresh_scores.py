@@ -51,17 +51,16 @@ class ScoreKeeper:
         scorers = [self._scorer(names, settings | {"tokenizer": one}) for one in ("auto", stored.tokenizer)]
         scorer = next((one for one in scorers if one.is_current(stored)), scorers[-1])
         notes = [f"Left out, as its plug-in is not loaded (see --plugin): {', '.join(absent)}."] if absent else []
+        scores = stored.only(names)
+        current = scorer.is_current(stored)
         if not outputs.is_file():
-            if not scorer.is_current(stored):
+            if not current and not absent and set(names) == set(stored.statistics):
                 notes.append(f"Stored scores of another release, with no {OUTPUTS_FILE} to score again.")
-            scores = _without(stored, absent)
-        elif scorer.is_current(stored) and stored.outputs_file_fingerprint == file_fingerprint(outputs):
-            scores = stored
-        elif scorer.is_current(stored, predictions := read_predictions(outputs)):
-            scores = stored
-        else:
-            why = f"{folder}: the outputs or the metrics have changed since it was scored. Scoring it again."
-            scores = _cached(scorer, outputs, predictions, why)
+        elif not (current and stored.outputs_file_fingerprint == file_fingerprint(outputs)):
+            predictions = read_predictions(outputs)
+            if not scorer.is_current(stored, predictions):
+                why = f"Scoring {folder} again: its stored scores are not of these outputs and metrics."
+                scores = _cached(scorer, outputs, predictions, why)
         return replace(scores, notes=(*scores.notes, *notes))
 
     def _lacking(self, scores: Scores | None) -> list[str]:
@@ -85,9 +84,3 @@ def _cached(scorer: Scorer, path: Path, predictions: list[Prediction], message: 
     with suppress(OSError):  # A cache that cannot be written only costs time.
         save_scores(scores, folder)
     return scores
-
-
-def _without(scores: Scores, metrics: Sequence[str]) -> Scores:
-    statistics = {name: part for name, part in scores.statistics.items() if name not in metrics}
-    kept = {value: scores.metrics[value] for part in statistics.values() for value in part.better}
-    return replace(scores, statistics=statistics, metrics=kept)

@@ -11,6 +11,7 @@ from dasbench.scoring.scores import Scores
 from dasbench.scoring.selection import DEFAULT_METRICS
 
 KEYWORDS = ("default", "all")
+_ALWAYS_SHOWN = ("rouge", "bleu", "length", "novelty", "repetition")
 RELIABLE_DOCUMENTS = 200
 """Below this, intervals cover too seldom: see `benchmarks/calibration.py`."""
 
@@ -64,9 +65,13 @@ def choose_values(systems: Sequence[System], names: Sequence[str], default: Sequ
 
 
 def asked_for(systems: Sequence[System]) -> list[str]:
-    """The values of the metrics that are scored only on request."""
-    parts = (part for one in systems for part in one.scores.statistics.values())
-    return [value for part in parts if part.name not in DEFAULT_METRICS for value in part.better]
+    """The values of the metrics that are there only because the user named them."""
+    values = []
+    for one in systems:
+        statistics = one.scores.statistics
+        unasked = DEFAULT_METRICS if statistics.keys() >= set(DEFAULT_METRICS) else _ALWAYS_SHOWN
+        values += [value for name, part in statistics.items() if name not in unasked for value in part.better]
+    return values
 
 
 def notes_on(systems: Sequence[System]) -> Iterator[str]:

@@ -140,7 +140,7 @@ def _run(folder: Path, keeper: ScoreKeeper) -> System | Unfinished:
 
 def _file(path: Path, keeper: ScoreKeeper, reading: Reading) -> System:
     read = partial(read_predictions, path, reading.get("columns"), reading.get("encoding"))
-    label = Path(path.stem).stem if path.suffix in (".gz", ".bz2", ".xz", ".zst", ".zip") else path.stem
+    label = Path(path.stem).stem if path.suffix.lower() in (".gz", ".zip") else path.stem
     return System(label, label, path, keeper.of_file(path, read), None, read)
 
 

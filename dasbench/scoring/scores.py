@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -111,6 +111,14 @@ class Scores:
     def sources_fingerprint(self) -> str | None:
         sources = self.fingerprints.sources
         return _digest(sources.tobytes()).hex() if sources.any() else None
+
+    def only(self, metrics: Collection[str]) -> Self:
+        statistics = {name: part for name, part in self.statistics.items() if name in metrics}
+        values = [value for part in statistics.values() for value in part.better]
+        human = {value: self.human[value] for value in values if value in self.human}
+        return replace(
+            self, statistics=statistics, metrics={value: self.metrics[value] for value in values}, human=human
+        )
 
     def to_json(self) -> dict[str, Any]:
         """What `dasbench score --json` prints."""

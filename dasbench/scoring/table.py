@@ -36,7 +36,7 @@ class _ScoresTable:
                 yield Text()
         yield Text(LEGEND, style="dim")
         for line in _notes(self.systems):
-            yield Text(_printable(line))
+            yield Text(printable(line))
 
 
 def _grid(systems: Mapping[str, Scores]) -> list[Line]:
@@ -52,7 +52,7 @@ def _grid(systems: Mapping[str, Scores]) -> list[Line]:
     values = dict.fromkeys(value for scores in systems.values() for value in scores.metrics)
     no_figure = [""] * len(humans)
     return [
-        ["", *(_printable(name) for name, _ in columns)],
+        ["", *(printable(name) for name, _ in columns)],
         *([value, *(_cell(figures.get(value)) for _, figures in columns)] for value in values),
         ["documents", *(f"{scores.n:,}" for scores in systems.values()), *no_figure],
         ["empty outputs", *(f"{scores.empty_outputs:,}" for scores in systems.values()), *no_figure],
@@ -127,6 +127,6 @@ def _notes(systems: Mapping[str, Scores]) -> Iterator[str]:
         yield note if len(names) == len(systems) else f"{', '.join(names)}: {note}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """`text` with control characters written out, so that a name cannot steer the terminal."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

@@ -107,6 +107,11 @@ class Paired:
         return max(*(one.p for one in self._contrasts), least_p(self._differing))
 
     @property
+    def error(self) -> float | None:
+        error = self._contrasts[0].error
+        return error if math.isfinite(error) and self.documents > 1 else None
+
+    @property
     def estimate(self) -> Estimate:
         system, baseline = self._system, self._baseline
         parts = [

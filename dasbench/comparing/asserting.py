@@ -1,0 +1,23 @@
+"""The regression gate inside a test."""
+
+import os
+from pathlib import Path
+from typing import Unpack
+
+from dasbench.comparing.gate import CheckOptions, check, update_baseline
+from dasbench.comparing.rendering import render
+from dasbench.comparing.systems import Source
+from dasbench.comparing.verdicts import Check
+
+UPDATE = "DASBENCH_UPDATE_BASELINES"
+
+
+def assert_no_regression(run: Source, baseline: Source, **options: Unpack[CheckOptions]) -> Check:
+    """Fail unless `dasbench.check` passes. With DASBENCH_UPDATE_BASELINES=1, write the baseline first."""
+    __tracebackhide__ = True
+    if os.environ.get(UPDATE) == "1":
+        update_baseline(run, Path(baseline), **options)
+    result = check(run, baseline, **options)
+    if not result:
+        raise AssertionError(f"{render(result)}To accept this run as the baseline, test again with {UPDATE}=1.")
+    return result

@@ -1,0 +1,93 @@
+"""A page as LaTeX tables that need no package, and compile under pdfLaTeX."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from dasbench.comparing.pages import Cell, Column, Grid, Heading, Page
+from dasbench.scoring.table import printable
+
+COLUMNS_ACROSS = 6
+_SYMBOLS = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*-"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\`{}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "…": r"\dots{}",
+    "Δ": r"$\Delta$",
+    **{
+        unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}"): f"$\\{name}$"
+        for name in ("alpha", "beta", "gamma", "delta", "epsilon", "eta", "theta", "lambda", "mu", "sigma", "tau")
+    },
+}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True))
+
+
+def latex(page: Page) -> str:
+    """A float for each heading, which becomes its caption."""
+    floats: list[list[str]] = []
+    for part in page:
+        if isinstance(part, Heading) or not floats:
+            floats.append([r"\begin{table*}", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"])
+        if isinstance(part, Grid):
+            floats[-1] += _tabulars(part)
+        elif isinstance(part, Heading):
+            floats[-1].append(rf"\caption{{{_escaped(part.text)}}}\smallskip")
+        else:
+            text = _escaped(part.text).replace(r"\textbar{}", r"\textbar\allowbreak{}")
+            floats[-1].append(rf"{{\scriptsize\raggedright {text}\par}}")
+    return "\n".join("\n".join([*lines, r"\end{table*}", ""]) for lines in floats)
+
+
+def _tabulars(grid: Grid) -> Iterator[str]:
+    keys = grid.keys
+    for section in grid.sections:
+        across = COLUMNS_ACROSS if any(cell.interval for one in section for cell in one.cells) else len(section) + 1
+        for start in range(0, len(section), across):
+            yield from _tabular(keys, section[start : start + across])
+            keys = grid.keys[-1:]
+
+
+def _tabular(keys: Sequence[Column], figures: Sequence[Column]) -> Iterator[str]:
+    """Each interval stands under its value, which keeps a table within a page's width."""
+    columns = [*keys, *figures]
+    yield rf"\begin{{tabular}}{{{''.join('c' if column.numeric else 'l' for column in columns)}}}"
+    yield r"\hline"
+    yield " & ".join(_escaped(column.title) for column in columns) + r" \\ \hline"
+    for cells in zip(*(column.cells for column in columns), strict=True):
+        if any(cell.text for cell in cells[len(keys) :]):
+            yield " & ".join(_value(cell, column) for cell, column in zip(cells, columns, strict=True)) + r" \\"
+        if any(cell.interval for cell in cells):
+            yield " & ".join(cell.interval and rf"{{\tiny {_signed(cell.interval)}}}" for cell in cells) + r" \\"
+    yield r"\hline"
+    yield r"\end{tabular}\par\medskip"
+
+
+def _value(cell: Cell, column: Column) -> str:
+    text = _signed(cell.text) if column.numeric else _escaped(cell.text)
+    return rf"\textbf{{{text}}}" if cell.best else text
+
+
+def _signed(figures: str) -> str:
+    return _escaped(figures).replace("{-}", "$-$").replace("{[}", "[").replace("{]}", "]")
+
+
+def _escaped(text: str) -> str:
+    return "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
+
+
+def _character(character: str) -> str:
+    """What pdfLaTeX has no glyph for is written as its code point."""
+    if character in _SYMBOLS or character.isascii():
+        return _SYMBOLS.get(character, character)
+    letter, *marks = unicodedata.normalize("NFD", character)
+    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    return f"(U+{ord(character):04X})"

@@ -1,0 +1,36 @@
+"""A page as GitHub's Markdown."""
+
+import html
+import re
+
+from dasbench.comparing.pages import Cell, Grid, Heading, Page
+from dasbench.scoring.table import printable
+
+_MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=\d)[.)](?= )|:(?=//)")
+
+
+def markdown(page: Page) -> str:
+    parts = [
+        _grid(part) if isinstance(part, Grid) else "### " * isinstance(part, Heading) + _escaped(part.text)
+        for part in page
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _grid(grid: Grid) -> str:
+    columns = [*grid.keys, *(column for section in grid.sections for column in section)]
+    rows = [
+        [_escaped(column.title) for column in columns],
+        ["--:" if column.numeric else ":--" for column in columns],
+        *zip(*([_cell(cell) for cell in column.cells] for column in columns), strict=True),
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cell(cell: Cell) -> str:
+    text = _escaped(cell.text)
+    return f"{f'**{text}**' if cell.best else text} {cell.interval}".strip()
+
+
+def _escaped(text: str) -> str:
+    return html.escape(_MARKUP.sub(r"\\\g<0>", printable(text).strip()), quote=False)

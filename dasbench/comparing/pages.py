@@ -1,0 +1,80 @@
+"""A page of headings, grids and notes in plain text, before any format's markup."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import TypeAlias
+
+from dasbench.stats.bootstrap import Estimate
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    interval: str = ""
+    best: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    cells: Sequence[Cell]
+    numeric: bool = True
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`keys` name the rows. A format that is short of room sets the sections apart, and repeats the last key."""
+
+    keys: Sequence[Column]
+    sections: Sequence[Sequence[Column]]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    legend: bool = False
+    """It explains the page, and says nothing about these results."""
+
+
+Page: TypeAlias = Sequence[Heading | Grid | Note]
+
+
+def words(title: str, texts: Iterable[str]) -> Column:
+    return Column(title, [Cell(text) for text in texts], numeric=False)
+
+
+def numbers(title: str, texts: Iterable[str]) -> Column:
+    return Column(title, [Cell(text) for text in texts])
+
+
+def decimals_for(estimates: Iterable[Estimate | None]) -> int:
+    """As many as the intervals' widths warrant."""
+    widths = [one.high - one.low for one in estimates if one and one.low is not None and one.high is not None]
+    width = median([width for width in widths if width] or [1])
+    return 1 if width >= 1 else 2 if width >= 0.05 else 3 if width >= 0.005 else 4
+
+
+def number(value: float | None, decimals: int, sign: str = "") -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:{sign if round(value, decimals) else ''}z.{decimals}f}"
+
+
+def estimate_cell(
+    estimate: Estimate | None, decimals: int, *, sign: str = "", spread: float | None = None, best: bool = False
+) -> Cell:
+    if estimate is None:
+        return Cell()
+    low, high = number(estimate.low, decimals), number(estimate.high, decimals)
+    text = number(estimate.value, decimals, sign) + ("" if spread is None else f" ±{spread:.{decimals}f}")
+    return Cell(text, "" if estimate.low is None else f"[{low}, {high}]", best)
+
+
+def p_value(p: float) -> str:
+    return f"{p:.3f}" if p >= 0.001 else f"{p:.0e}" if p >= 1e-99 else "<1e-99"

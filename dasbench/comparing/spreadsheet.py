@@ -1,0 +1,56 @@
+"""A leaderboard as CSV: a line for each row of each table, with unrounded numbers."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from dasbench.comparing.gap import GAP_CLOSED
+from dasbench.comparing.standings import Leaderboard, Row, Table
+from dasbench.stats.bootstrap import Estimate
+
+Line = dict[str, object]
+
+
+def leaderboard_csv(board: Leaderboard) -> str:
+    lines = [line for table in board.tables for line in _lines(table)]
+    lines += [{"system": one.name, "kind": "unfinished"} for one in board.unfinished]
+    stream = io.StringIO()
+    writer = csv.DictWriter(stream, list(dict.fromkeys(key for line in lines for key in line)), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: as_text(value) for key, value in line.items()} for line in lines)
+    return stream.getvalue()
+
+
+def as_text(value: object) -> object:
+    """An apostrophe keeps a spreadsheet from taking text for a formula."""
+    risky = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r")))
+    return f"'{value}" if risky else value
+
+
+def _lines(table: Table) -> Iterator[Line]:
+    start: Line = {"task": table.task, "data_fingerprint": table.fingerprint, "n": table.n}
+    end: Line = {"data": table.data, "caveat": " ".join(table.caveats), "signature": table.signature}
+    for row in table.rows:
+        yield start | _system(row) | end
+    human = {key: figure for name, one in table.human.items() for key, figure in _figures(name, one).items()}
+    yield start | {"system": "human", "kind": "human"} | human | end
+
+
+def _system(row: Row) -> Line:
+    record, gap = row.systems[0].record, row.gap_closed
+    line: Line = {"rank": row.rank, "system": row.name, "kind": "run" if record else "file"}
+    line |= {"model": record and record.model and record.model.name, "discriminator": row.discriminator}
+    line |= {"seeds": " ".join(map(str, row.seeds))}
+    for name, estimate in (row.metrics | ({GAP_CLOSED: gap.estimate} if gap else {})).items():
+        line |= _figures(name, estimate)
+        line |= {f"{name}_rank": row.ranks[name]} if name in row.ranks else {}
+        line |= {f"{name}_spread": row.spread[name]} if name in row.spread else {}
+    if gap:
+        line |= {"gap_baseline": gap.baseline, "gap_counted": " ".join(gap.counted), "gap_opened": " ".join(gap.opened)}
+    line |= asdict(row.cost) if row.cost else {}
+    return line | {"empty": row.empty, "capped": row.capped, "cut_sources": row.cut_sources}
+
+
+def _figures(name: str, estimate: Estimate) -> Line:
+    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
