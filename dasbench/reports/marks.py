@@ -1,0 +1,52 @@
+"""What figures are made of: estimates with their intervals, curves, and the names of values."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from dasbench.comparing.gap import GAP_CLOSED
+from dasbench.comparing.standings import Row
+from dasbench.plugins.metric import DELTA
+from dasbench.reports.drawing import MUTED, Style
+from dasbench.stats.bootstrap import Estimate
+
+
+def title_of(value: str) -> str:
+    return "gap closed (%)" if value == GAP_CLOSED else value
+
+
+def estimate_of(row: Row, value: str) -> Estimate:
+    estimate = row.gap_closed and row.gap_closed.estimate if value == GAP_CLOSED else row.metrics.get(value)
+    return estimate or Estimate(None)
+
+
+def numbers(estimates: Sequence[Estimate | None], part: str = "value") -> list[float]:
+    """NaN, which matplotlib leaves out, for whatever is undefined."""
+    return [math.nan if (number := getattr(one, part, None)) is None else number for one in estimates]
+
+
+def draw_estimates(axes: Axes, places: Sequence[float], estimates: Sequence[Estimate | None], style: Style) -> None:
+    """Points joined by a line, each with a bar for its interval."""
+    low, high = numbers(estimates, "low"), numbers(estimates, "high")
+    axes.vlines(places, low, high, color=style.color, linewidth=0.9, alpha=0.75)
+    axes.plot(places, numbers(estimates), **vars(style))
+
+
+def draw_curve(axes: Axes, x: ArrayLike, y: ArrayLike, style: Style, order: int, **more: Any) -> None:
+    """A line with a few markers, set apart from those of the other lines by its `order`."""
+    axes.plot(x, y, markevery=(0.04 * (order % 6), 0.24), **vars(style), **more)
+
+
+def draw_human_level(axes: Axes, value: str) -> None:
+    """The zero of a distance to the human summaries."""
+    if value.startswith(DELTA):
+        axes.axhline(0, color=MUTED, linewidth=0.9, zorder=1)
+        axes.set_ylabel("human − system")
+
+
+def spread(order: int, lines: int, width: float = 0.3) -> float:
+    """A shift sideways, so that the bars of several lines at one place do not hide each other."""
+    return width * ((order + 0.5) / lines - 0.5)

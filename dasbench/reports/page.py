@@ -1,0 +1,66 @@
+"""The HTML of a report. Everything is in the one file, and its policy forbids the browser any request."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+from dasbench.comparing.comparison_page import comparison_page
+from dasbench.comparing.leaderboard_page import leaderboard_page
+from dasbench.comparing.pages import Grid, Heading, Page
+from dasbench.comparing.standings import Leaderboard
+from dasbench.comparing.systems import Unfinished
+from dasbench.reports.boards import Board
+from dasbench.reports.drawing import PANEL_WIDTH, swatch_svg
+
+SIGNATURE = '<meta name="generator" content="dasbench'
+"""How a report is told from any other file."""
+
+
+def render_page(title: str | None, boards: Sequence[Board], unfinished: Sequence[Unfinished]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("dasbench.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"svg_address": _svg_address, "swatch": swatch_svg, "minus": _with_minus}
+    environment.tests["grid"] = lambda part: isinstance(part, Grid)
+    environment.tests["heading"] = lambda part: isinstance(part, Heading)
+    environment.globals |= {"standings_of": _standings, "comparison_page": comparison_page}
+    script = _asset("browser.js")
+    return environment.get_template("report.html").render(
+        title=title,
+        boards=boards,
+        unfinished=unfinished,
+        version=version("dasbench"),
+        panel_width=PANEL_WIDTH,
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _standings(board: Board) -> Page:
+    """The leaderboard's page, less what stands above it already."""
+    table = replace(board.table, caveats=(), notes=(*board.table.notes, *board.notes))
+    return [part for part in leaderboard_page(Leaderboard((table,), ()), for_print=True) if part != Heading(table.data)]
+
+
+def _with_minus(figures: str) -> str:
+    return re.sub(r"(?<!e)-", "−", figures)
+
+
+def _asset(name: str) -> Markup:
+    return Markup(files("dasbench.reports").joinpath("templates", name).read_text("utf-8"))
+
+
+def _svg_address(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"

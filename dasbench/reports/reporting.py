@@ -1,0 +1,79 @@
+"""`dasbench.report`: one HTML file that opens offline, and its figures as files for a paper."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from dasbench.comparing import likeness
+from dasbench.comparing.gap import GAP_CLOSED
+from dasbench.comparing.ranking import leaderboard
+from dasbench.comparing.standings import Leaderboard
+from dasbench.comparing.systems import Reading, Sources, load_systems
+from dasbench.errors import DasbenchError
+from dasbench.progress import log
+from dasbench.reports.boards import board_of, paths_named
+from dasbench.reports.drawing import file_kinds
+from dasbench.reports.page import SIGNATURE, render_page
+from dasbench.reports.publishing import publishable
+from dasbench.storage import write_atomically
+
+
+@dataclass(frozen=True)
+class Report:
+    """What was written."""
+
+    page: Path
+    figures: tuple[Path, ...]
+    leaderboard: Leaderboard
+
+
+def report(
+    systems: Sources,
+    out: str | Path = "report.html",
+    *,
+    text: bool = True,
+    figures: str | Sequence[str] = "pdf",
+    baseline: str | Path | None = None,
+    title: str | None = None,
+    metrics: str | Sequence[str] | None = None,
+    rank_by: str | None = None,
+    **reading: Unpack[Reading],
+) -> Report:
+    """Write the page `out`, and its figures in a folder beside it: `report-figures` for `report.html`.
+
+    Without `text`, nothing holds a word or an id of any document. `figures` is `pdf`, `svg`, both, or `none`.
+    `baseline` is a path or a row's name; by default, plain beam search. The rest is as in `leaderboard`.
+    """
+    page, kinds = Path(out).expanduser(), file_kinds(figures)
+    _check_place(page)
+    wanted = [name for name in (*likeness.split_names(metrics), rank_by) if name and name != GAP_CLOSED]
+    loaded = load_systems(systems, likeness.to_score(wanted), **reading)
+    if not loaded.systems:
+        raise DasbenchError(f"No run is finished: {loaded.unfinished[0]}. Run its command again to finish it.")
+    loaded = loaded if text else publishable(loaded)
+    standings = leaderboard(loaded, metrics=metrics, rank_by=rank_by)
+    baselines = [] if baseline is None else paths_named(baseline, standings.tables)
+
+    log.info("Reading the outputs, and drawing the figures.")
+    given = [one.path for one in loaded.systems]
+    boards = [board_of(table, given, baselines, text) for table in standings.tables]
+    write_atomically(page, render_page(title, boards, standings.unfinished))
+    saved = []
+    for number, board in enumerate(boards, 1):
+        prefix = f"{number}-" if len(boards) > 1 else ""
+        for chart in board.charts:
+            for kind in kinds:
+                saved.append(page.with_name(f"{page.stem}-figures") / f"{prefix}{chart.name}.{kind}")
+                write_atomically(saved[-1], chart.file(kind))
+    return Report(page, tuple(saved), standings)
+
+
+def _check_place(page: Path) -> None:
+    if page.is_dir() or page.suffix.lower() not in (".html", ".htm"):
+        raise DasbenchError(f"--out is {page}, and must name an HTML file, such as report.html.")
+    if page.exists():
+        with page.open("rb") as file:
+            start = file.read(1024)
+        if start and SIGNATURE.encode() not in start:
+            raise DasbenchError(f"{page} exists and is not a report. Choose another --out, or remove it.")

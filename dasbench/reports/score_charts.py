@@ -1,0 +1,128 @@
+"""The figures that need only the scores: paired differences, quality against cost, and distributions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from dasbench.comparing.differences import Comparison
+from dasbench.comparing.gap import GAP_CLOSED
+from dasbench.comparing.standings import Row, Table
+from dasbench.comparing.systems import System
+from dasbench.plugins.metric import HUMAN, Better
+from dasbench.reports.drawing import HUMAN_STYLE, LINE_HEIGHT, MUTED, Chart, Panel, Style, legend_of, wrapped
+from dasbench.reports.marks import draw_curve, draw_estimates, estimate_of, numbers, title_of
+from dasbench.stats.bootstrap import Array
+
+Styles = Mapping[str, Style]
+"""By the name of a row."""
+
+DISTRIBUTIONS = {
+    "len": ("Length", "tokens"),
+    "nov1": ("Novel words", "nov1 (%)"),
+    "nov3": ("Novel trigrams", "nov3 (%)"),
+    "rep1": ("Repeated words", "rep1 (%)"),
+    "rep3": ("Repeated trigrams", "rep3 (%)"),
+}
+_READING: dict[Better, str] = {
+    "higher": "better →",
+    "lower": "← better",
+    "zero": "← closer to human",
+    "neither": "higher →",
+}
+
+
+def forest(comparison: Comparison, styles: Mapping[Path, Style]) -> Chart:
+    contenders = comparison.contenders
+    labels = [wrapped(one.system.name, 20) for one in contenders]
+    better = {name: one.better for contender in contenders for name, one in contender.differences.items()}
+
+    def draw(value: str, axes: Axes) -> None:
+        axes.axvline(0, color=MUTED, linewidth=0.9)
+        for row, contender in enumerate(contenders):
+            if one := contender.differences.get(value):
+                style, estimate = styles[contender.system.path], [one.difference]
+                fill = style.color if one.verdict in ("better", "worse", "differs") else "white"
+                axes.hlines([row], numbers(estimate, "low"), numbers(estimate, "high"), color=style.color)
+                axes.plot(numbers(estimate), [row], color=style.color, marker=style.marker, mfc=fill, ms=5.5)
+        axes.set_yticks(range(len(labels)), labels)
+        axes.set(ylim=(len(labels) - 0.4, -0.6), xlabel=_READING[better[value]])
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.tick_params(left=False)
+        axes.grid(False, axis="y")
+        axes.spines.left.set_visible(False)
+
+    return Chart(
+        "differences",
+        "Paired differences",
+        f"Each system minus {comparison.baseline.name} on the same documents, with 95% intervals. For a delta_ value "
+        "it is the change in the distance to the human summaries. A filled marker is significant at 5% after Holm's "
+        f"correction over the {comparison.family}; a hollow one is not, even where its own interval excludes zero.",
+        [Panel(value, partial(draw, value)) for value in better],
+        height=0.85 + len(labels) * LINE_HEIGHT * max(label.count("\n") + 1.3 for label in labels),
+        shares_rows=True,
+    )
+
+
+def quality_against_cost(table: Table, styles: Styles) -> Chart | None:
+    """Each kind of hardware has panels of its own."""
+    machines: dict[str, list[tuple[Row, float]]] = {}
+    for row in table.rows:
+        if row.cost and row.cost.seconds_per_document > 0:
+            machines.setdefault(row.cost.hardware, []).append((row, row.cost.seconds_per_document))
+    machines = {name: rows for name, rows in machines.items() if len(rows) > 1}
+
+    def draw(hardware: str, value: str, axes: Axes) -> None:
+        for row, seconds in machines[hardware]:
+            draw_estimates(axes, [seconds], [estimate_of(row, value)], styles[row.name])
+        where = f"\n{wrapped(hardware, 40)}" if len(machines) > 1 else ""
+        axes.set_xlabel(f"decoding seconds a document{where}")
+        axes.set_xlim(0, 1.1 * max(seconds for _, seconds in machines[hardware]))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+    panels = [
+        Panel(title_of(value), partial(draw, hardware, value))
+        for hardware, rows in machines.items()
+        for value in dict.fromkeys([table.rank_by, GAP_CLOSED])
+        if any(estimate_of(row, value).value is not None for row, _ in rows)
+    ]
+    caption = (
+        f"Decoding time on {'; and on '.join(machines)}, without training. Bars are 95% intervals. "
+        "A system is shown only beside others that ran on like hardware."
+    )
+    legend = {row.name: replace(styles[row.name], linestyle="") for rows in machines.values() for row, _ in rows}
+    return Chart("cost", "Quality against cost", caption, panels, legend) if panels else None
+
+
+def distributions(table: Table, styles: Styles) -> Chart | None:
+    def draw(value: str, axes: Axes) -> None:
+        runs = [one for row in table.rows for one in row.systems if value in one.scores.metrics]
+        lines = [(_sorted_values(runs[:1], value, HUMAN), HUMAN_STYLE)]
+        lines += [(_sorted_values(row.systems, value), styles[row.name]) for row in table.rows]
+        lines = [(values, style) for values, style in lines if len(values)]
+        top = max([1.0, *(float(np.quantile(values, 0.995)) for values, _ in lines)])
+        grid = np.linspace(0, top, 201)
+        for order, (values, style) in enumerate(lines):
+            draw_curve(axes, grid, 100 * np.searchsorted(values, grid, side="right") / len(values), style, order)
+        axes.set(xlabel=DISTRIBUTIONS[value][1], ylabel="summaries at or below (%)", ylim=(-3, 103))
+
+    known = {value for row in table.rows for one in row.systems for value in one.scores.metrics}
+    panels = [Panel(title, partial(draw, value)) for value, (title, _) in DISTRIBUTIONS.items() if value in known]
+    caption = (
+        "Cumulative distributions over the documents. A system can match the human mean and still miss the spread: "
+        "the closer its curve lies to the solid one, the more alike they are."
+    )
+    return (
+        Chart("distributions", "Length, novelty and repetition", caption, panels, legend_of(styles)) if panels else None
+    )
+
+
+def _sorted_values(systems: Sequence[System], value: str, prefix: str = "") -> Array:
+    """Each document's figure in each of these runs, where it is defined."""
+    parts = [part for one in systems for part in one.scores.statistics.values() if value in part.better]
+    values = np.concatenate([[], *(part.metric().evaluate(part.rows)[prefix + value] for part in parts)])
+    return np.sort(values[np.isfinite(values)])

@@ -1,0 +1,137 @@
+"""The figures that count in the texts. None shows a word of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import NDArray
+
+from dasbench.comparing.measuring import Measured, measure
+from dasbench.comparing.standings import Table
+from dasbench.reports.drawing import HUMAN_STYLE, Chart, Panel, legend_of
+from dasbench.reports.habits import FEWEST_SUMMARIES, PARTS, TOKENS_A_STEP, WORDS, Habits
+from dasbench.reports.marks import draw_curve, draw_estimates, draw_human_level, spread
+from dasbench.reports.material import Material
+from dasbench.reports.score_charts import Styles
+from dasbench.scoring.scores import Scores
+from dasbench.stats.bootstrap import Estimate
+
+BY_LENGTH = ("delta_len", "delta_nov1", "delta_rep3")
+MOST_GROUPS, FEWEST_IN_GROUP = 4, 10
+
+
+def habit_charts(table: Table, material: Material, styles: Styles) -> list[Chart]:
+    """The paper's Figures 4 and 5."""
+    if not material.outputs:
+        return []
+    lines = [(Habits.of([text for texts in material.references for text in texts]), HUMAN_STYLE)]
+    shown = {}
+    for row in table.rows:
+        if outputs := [text for one in row.systems for text in material.outputs.get(one.path, ())]:
+            lines.append((Habits.of(outputs), styles[row.name]))
+            shown[row.name] = styles[row.name]
+
+    def frequency(axes: Axes) -> None:
+        axes.set(xscale="log", yscale="log", xlabel="rank of the token", ylabel="share of all tokens (%)")
+        for order, (habits, style) in enumerate(lines):
+            draw_curve(axes, np.arange(len(habits.frequencies)) + 1, habits.frequencies, style, order)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())
+
+    def coverage(axes: Axes) -> None:
+        for order, (habits, style) in enumerate(lines):
+            draw_curve(axes, np.arange(len(habits.frequencies)) + 1, habits.frequencies.cumsum(), style, order)
+        axes.set(xlabel="commonest tokens", ylabel="share of all tokens (%)")
+
+    def by_part(axes: Axes) -> None:
+        for habits, style in lines:
+            axes.plot((np.arange(PARTS) + 0.5) * 100 / PARTS, habits.repeats_by_part, **vars(style))
+        axes.set(xlabel="place in the summary (%)", ylabel="trigrams that are repeats (%)", xlim=(0, 100))
+        _from_zero(axes)
+
+    def by_step(axes: Axes) -> None:
+        for habits, style in lines:
+            shares = habits.repeats_by_step
+            middles = np.arange(len(shares)) * TOKENS_A_STEP + (TOKENS_A_STEP + 1) / 2
+            axes.plot(middles, shares, markevery=max(len(shares) // 8, 1), **vars(style))
+        axes.set(xlabel="position t (tokens)", ylabel="trigrams that are repeats (%)")
+        _from_zero(axes)
+
+    vocabulary = Chart(
+        "vocabulary",
+        "Word frequency",
+        f"How much of its text each writer fills with its own {WORDS} commonest tokens, punctuation included. A curve "
+        "above the human one leans harder on a few words. After Figure 4 of Scialom et al. 2020.",
+        [Panel("Frequency by rank", frequency), Panel("Cumulative", coverage)],
+        legend_of(shown),
+    )
+    repetition = Chart(
+        "repetition",
+        "Where repetition sets in",
+        "The share of trigrams that repeat an earlier one of the same summary. By position, a curve ends where "
+        f"fewer than {FEWEST_SUMMARIES} summaries go on. After Figure 5 of Scialom et al. 2020.",
+        [Panel("By relative position", by_part), Panel("By position", by_step)],
+        legend_of(shown),
+    )
+    return [vocabulary, repetition]
+
+
+def _from_zero(axes: Axes) -> None:
+    top = max(axes.get_ylim()[1], 1)
+    axes.set_ylim(-0.04 * top, top)
+
+
+def length_groups(lengths: NDArray[np.int64]) -> list[NDArray[np.intp]]:
+    """The places of the documents in groups of about equal size, shortest first. Equal lengths stay together."""
+    count = max(min(MOST_GROUPS, len(lengths) // FEWEST_IN_GROUP), 1)
+    groups = np.searchsorted(np.quantile(lengths, np.arange(1, count) / count), lengths)
+    return [np.flatnonzero(groups == group) for group in np.unique(groups)]
+
+
+def estimates_within(seeds: Sequence[Scores], places: NDArray[np.intp], values: Sequence[str]) -> dict[str, Estimate]:
+    """A system's values on some of its documents: the mean over its seeds."""
+    parts = [
+        replace(one, statistics={name: replace(part, rows=part.rows[places]) for name, part in one.statistics.items()})
+        for one in seeds
+    ]
+    return {name: series.estimate for name, series in Measured.mean(measure(parts, values)).series.items()}
+
+
+def by_source_length(table: Table, material: Material, styles: Styles) -> Chart | None:
+    if not all(material.sources):
+        return None
+    lengths = np.array([len(source.token_ids) for source in material.sources if source])
+    groups = length_groups(lengths)
+    if len(groups) < 2:
+        return None
+    quality = [value for value in (table.rank_by, *table.shown) if table.better.get(value) == "higher"]
+    values = [*quality[:1], *(value for value in BY_LENGTH if value in table.better)] or table.shown[:1]
+    lines: Mapping[str, list[dict[str, Estimate]]] = {
+        row.name: [estimates_within([one.scores for one in row.systems], places, values) for places in groups]
+        for row in table.rows
+    }
+    labels = [f"{lengths[places].min():,}–\n{lengths[places].max():,}" for places in groups]
+
+    def draw(value: str, axes: Axes) -> None:
+        for order, (name, estimates) in enumerate(lines.items()):
+            places = [group + spread(order, len(lines)) for group in range(len(groups))]
+            draw_estimates(axes, places, [one.get(value) for one in estimates], styles[name])
+        draw_human_level(axes, value)
+        axes.set_xticks(range(len(groups)), labels)
+        axes.set_xlabel("tokens in the source")
+        axes.grid(False, axis="x")
+
+    sizes = ", ".join(f"{len(places):,}" for places in groups)
+    return Chart(
+        "source-length",
+        "By source length",
+        f"The documents in groups of {sizes}, by the length of the whole source. Bars are each system's own 95% "
+        "intervals, which are not paired: systems can differ where they overlap.",
+        [Panel(value, partial(draw, value)) for value in values],
+        styles,
+    )

@@ -1,0 +1,94 @@
+"""`dasbench.sweep`: a grid of settings and seeds, as ordinary runs, with a table and a plot."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from dasbench.comparing.gap import GAP_CLOSED
+from dasbench.comparing.rendering import render
+from dasbench.comparing.standings import Leaderboard
+from dasbench.errors import DasbenchError, unknown
+from dasbench.progress import log
+from dasbench.reports.drawing import file_kinds
+from dasbench.runs.job import Run
+from dasbench.runs.options import Options, Plan, route
+from dasbench.runs.runner import run_plans
+from dasbench.scoring.scorer import Scorer
+from dasbench.storage import fingerprint, write_atomically
+from dasbench.sweeps.grid import Values, axes_of, cells_of
+from dasbench.sweeps.outcomes import Outcome, outcomes_of
+from dasbench.sweeps.plotting import sweep_chart
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+    """Holds `table.csv`, `sweep.json` and the plot. The runs lie among all others, where `run` finds them too."""
+    plots: tuple[Path, ...]
+    outcomes: tuple[Outcome, ...]
+    """One for each point of the grid and each decoder, in the grid's order."""
+    leaderboard: Leaderboard
+    runs: tuple[Run, ...]
+    """Each once."""
+
+    def to_json(self) -> dict[str, Any]:
+        """What `dasbench sweep --json` prints."""
+        table = self.leaderboard.tables[0].to_json()
+        del table["rows"]
+        return {
+            "format_version": FORMAT_VERSION,
+            "folder": str(self.folder),
+            "plots": list(map(str, self.plots)),
+            **table,
+            "cells": [outcome.to_json() for outcome in self.outcomes],
+        }
+
+
+def sweep(
+    decoder: str | Sequence[str] | None = None,
+    task: str | Path | None = None,
+    *,
+    grid: Mapping[str, Values] | None = None,
+    seeds: Values | None = None,
+    rank_by: str | None = None,
+    figures: str | Sequence[str] = "pdf",
+    **options: Unpack[Options],
+) -> Sweep:
+    """Run every combination of the `grid`'s values with each seed, on the validation split unless told otherwise.
+
+    The grid's keys are the decoders' settings, `train_limit` or `model`. The same call resumes.
+    """
+    axes, kinds = axes_of(grid or {}), file_kinds(figures)
+    cells = cells_of(axes, seeds, {"decoder": decoder, "task": task, **options})
+    first = cells[0].plan
+    _check_rank_by(rank_by, first)
+    log.info(f"Sweeping {len(cells):,} combination{'s' * (len(cells) > 1)} on the {first.split} split.")
+    runs = run_plans([replace(cell.plan, name=None) for cell in cells])
+    distinct = {run.folder: run for some in reversed(runs) for run in reversed(some)}
+
+    board, outcomes = outcomes_of(cells, runs, rank_by)
+    words = [runs[0][0].record.task, *first.decoder_names, *axes]
+    name = first.name or f"{'_'.join(words)[:60]}_{fingerprint(list(axes), sorted(at.name for at in distinct))[:6]}"
+    folder = first.out / "sweeps" / (re.sub(r"[^\w.=+-]+", "-", name).strip(".-")[:80] or "sweep")
+    plots = {kind: folder / f"plot.{kind}" for kind in kinds}
+    result = Sweep(folder, tuple(plots.values()), tuple(outcomes), board, tuple(reversed(distinct.values())))
+    write_atomically(folder / "table.csv", render(board, "csv"))
+    write_atomically(folder / "sweep.json", json.dumps(result.to_json(), indent=1, allow_nan=False) + "\n")
+    chart = sweep_chart(board.tables[0], outcomes)
+    for kind, path in plots.items():
+        write_atomically(path, chart.file(kind))
+    return result
+
+
+def _check_rank_by(rank_by: str | None, plan: Plan) -> None:
+    if rank_by == GAP_CLOSED and "beam" not in plan.decoder_names:
+        raise DasbenchError("Gap closed is measured from plain beam search. Add `beam` to --decoder.")
+    metrics = Scorer(plan.metrics, route(plan).metrics).metrics.values()
+    known = [GAP_CLOSED, *(value.name for one in metrics for value in one.reported() if value.better != "neither")]
+    if rank_by is not None and rank_by not in known:
+        raise unknown("value to rank by", rank_by, known)
