@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from dasbench.errors import DasbenchError
 from dasbench.models.kernels import Fused, Linear
-from dasbench.models.stack import Block, Embedding, Layer, Network, Norm, Rotation, Stack
+from dasbench.models.stack import Block, Embedding, Layer, Network, Norm, Rotation, Stack, as_bias
 
 join = Linear.joining
 
@@ -198,12 +198,51 @@ def bert_stack(model: Any) -> Stack:
             )
         )
     tables = model.embeddings
-    first = getattr(tables, "padding_idx", -1) + 1
-    positions = tables.position_embeddings.weight[first:] + tables.token_type_embeddings.weight[0]
+    positions = tables.position_embeddings.weight[_first_position(model) :] + tables.token_type_embeddings.weight[0]
     embedding = Embedding(tables.word_embeddings, positions, norm=tables.LayerNorm)
     return Stack(embedding, layers, heads=own.num_attention_heads, head_size=own.attention_head_size)
 
 
+def bert_gen(model: Any) -> Network:
+    """A masked-LM model that was trained as a prefix-LM. Its head's first half closes the stack."""
+    decoder = bert_stack(model.base_model)
+    if hasattr(model, "cls"):
+        decoder.final_norm = model.cls.predictions.transform
+    else:
+        decoder.final_norm = nn.Sequential(model.lm_head.dense, nn.GELU(), model.lm_head.layer_norm)
+    return Network(decoder, join(model.get_output_embeddings()), max_positions=bert_positions(model))
+
+
+def bert_positions(model: Any) -> int:
+    return int(model.config.max_position_embeddings) - _first_position(model.base_model)
+
+
+def _first_position(body: Any) -> int:
+    """RoBERTa's positions start after its padding id."""
+    return int(getattr(body.embeddings, "padding_idx", -1)) + 1
+
+
+def prefix_lm_inputs(model: Any, sources: Tensor, lengths: Tensor, summaries: Tensor) -> dict[str, Tensor]:
+    """What makes transformers' BERT attend as `passes.read_prefix` and `passes.read_summaries` do.
+
+    `sources` [documents, n] are padded beyond `lengths`; `summaries` [documents, m] begin with the start token.
+    """
+    tokens = torch.cat([sources, summaries], 1)
+    order = torch.arange(tokens.shape[1], device=tokens.device)
+    in_summary = order >= sources.shape[1]
+    visible = (order < lengths[:, None])[:, None] | (in_summary & (order <= order[:, None]))
+    positions = torch.where(in_summary, order - sources.shape[1] + lengths[:, None], order)
+    return {
+        "input_ids": tokens,
+        "token_type_ids": torch.zeros_like(tokens),
+        # Only padding can lie beyond the table.
+        "position_ids": positions.clamp(max=bert_positions(model) - 1) + _first_position(model.base_model),
+        "attention_mask": as_bias(visible, model.dtype)[:, None],
+    }
+
+
+PREFIX_LM_KEY = "is_prefix_lm"
+"""Set in the config.json of a BERT that has been trained to generate."""
 BERT_FAMILIES = ("bert", "roberta", "xlm-roberta")
 FAMILIES: dict[str, Callable[[Any], Network]] = {
     "bart": bart,

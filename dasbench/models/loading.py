@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dasbench.errors import DasbenchError
 from dasbench.models import kernels
-from dasbench.models.families import FAMILIES
+from dasbench.models.families import BERT_FAMILIES, FAMILIES, PREFIX_LM_KEY, bert_gen, prefix_lm_inputs
 from dasbench.models.generator import Generator, TokenFormat
 from dasbench.models.locating import Checkpoint
 from dasbench.models.prompting import Source
@@ -22,7 +22,7 @@ PROBE_SOURCE, PROBE_SUMMARY = [5, 7, 4, 6], [7, 5, 6]
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     verbosity, bars = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -36,8 +36,15 @@ def _quiet() -> Iterator[None]:
 
 def load_pretrained(checkpoint: Checkpoint, auto_class: Any, dtype: torch.dtype, **options: Any) -> tuple[Any, Any]:
     """transformers' own model and tokenizer. No pickle is read, and no remote code runs."""
+    return load_incomplete(checkpoint, auto_class, dtype, (), **options)[:2]
+
+
+def load_incomplete(
+    checkpoint: Checkpoint, auto_class: Any, dtype: torch.dtype, optional: tuple[str, ...], **options: Any
+) -> tuple[Any, Any, bool]:
+    """The same, and whether any weights whose names start with one of `optional` were missing, and so are random."""
     try:
-        with _quiet():
+        with quiet():
             tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
             model, report = auto_class.from_pretrained(
                 checkpoint.folder,
@@ -50,28 +57,32 @@ def load_pretrained(checkpoint: Checkpoint, auto_class: Any, dtype: torch.dtype,
     except (OSError, ValueError, ImportError, SafetensorError) as error:
         reason = str(error).strip().splitlines()[0]
         raise DasbenchError(f"The model {checkpoint.name} could not be loaded: {reason}") from error
-    if missing := sorted(report["missing_keys"]):
+    if missing := sorted(name for name in report["missing_keys"] if not name.startswith(optional)):
         raise DasbenchError(
             f"The model {checkpoint.name} lacks weights that this use needs ({missing[0]}). Choose another model."
         )
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
         raise DasbenchError(f"The model {checkpoint.name} has no tokenizer. Save its tokenizer beside it.")
-    return model.eval(), tokenizer
+    return model.eval(), tokenizer, bool(report["missing_keys"])
 
 
 def load_generator(checkpoint: Checkpoint, device: str = "cpu", dtype: str = "float32") -> Generator:
     config = checkpoint.config()
-    family = FAMILIES.get(config.get("model_type", ""))
+    is_bert = config.get("model_type") in BERT_FAMILIES
+    if is_bert and not config.get(PREFIX_LM_KEY):
+        raise DasbenchError(
+            f"The model {checkpoint.name} is an encoder, which dasbench cannot decode as it is. "
+            f"Make a generator of it with: dasbench train generator --init {checkpoint.name}"
+        )
+    family = bert_gen if is_bert else FAMILIES.get(config.get("model_type", ""))
     if family is None:
         remote = " It needs remote code, which dasbench never runs." if "auto_map" in config else ""
         raise DasbenchError(
             f"The model {checkpoint.name} is of type '{config.get('model_type')}', which dasbench cannot "
             f"decode.{remote} It supports: {', '.join(FAMILIES)}."
         )
-    has_encoder = transformers.CONFIG_MAPPING[config["model_type"]]().is_encoder_decoder
-    auto_class = transformers.AutoModelForSeq2SeqLM if has_encoder else transformers.AutoModelForCausalLM
-    model, tokenizer = load_pretrained(checkpoint, auto_class, getattr(torch, dtype))
-    token_format = _token_format(model, tokenizer, checkpoint)
+    model, tokenizer = load_pretrained(checkpoint, auto_class_of(config["model_type"]), getattr(torch, dtype))
+    token_format = token_format_of(model, tokenizer, checkpoint)
     with torch.no_grad():
         expected = _probe_transformers(model, token_format)
         network = family(model)
@@ -85,7 +96,19 @@ def load_generator(checkpoint: Checkpoint, device: str = "cpu", dtype: str = "fl
     return generator
 
 
-def _token_format(model: Any, tokenizer: Any, checkpoint: Checkpoint) -> TokenFormat:
+def auto_class_of(model_type: str) -> Any:
+    if model_type in BERT_FAMILIES:
+        return transformers.AutoModelForMaskedLM
+    has_encoder = transformers.CONFIG_MAPPING[model_type]().is_encoder_decoder
+    return transformers.AutoModelForSeq2SeqLM if has_encoder else transformers.AutoModelForCausalLM
+
+
+def token_format_of(model: Any, tokenizer: Any, checkpoint: Checkpoint) -> TokenFormat:
+    if model.config.model_type in BERT_FAMILIES:
+        if tokenizer.cls_token_id is None or tokenizer.sep_token_id is None:
+            raise DasbenchError(f"The tokenizer of {checkpoint.name} needs a cls_token and a sep_token. Set both.")
+        return TokenFormat(tokenizer.cls_token_id, None, (tokenizer.sep_token_id,))
+
     def token(name: str) -> Any:
         value = getattr(model.generation_config, name, None)
         return checkpoint.config().get(name) if value is None else value
@@ -109,6 +132,9 @@ def _probe_transformers(model: Any, token_format: TokenFormat) -> Tensor:
     else:
         inputs = {"input_ids": PROBE_SOURCE, "decoder_input_ids": [token_format.start, *PROBE_SUMMARY[:-1]]}
     tensors = {name: torch.tensor([tokens], device=model.device) for name, tokens in inputs.items()}
+    if model.config.model_type in BERT_FAMILIES:
+        source, summary = tensors.values()
+        tensors = prefix_lm_inputs(model, source, source.new_tensor([len(PROBE_SOURCE)]), summary)
     logits: Tensor = model(**tensors, use_cache=False).logits[0, -len(PROBE_SUMMARY) :]
     return logits.float()
 

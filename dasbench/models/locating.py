@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from dasbench.errors import DasbenchError
-from dasbench.storage import file_fingerprint, fingerprint
+from dasbench.progress import log
+from dasbench.storage import check_version, file_fingerprint, fingerprint
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.jinja"]
 WEIGHTS = "model*.safetensors"
 TRAINING_FILE = "training.json"
+TRAINING_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,24 @@ class Checkpoint:
             raise DasbenchError(f"{path} is not valid JSON ({error}). Save the model again.") from None
         return values
 
+    def training(self) -> dict[str, Any]:
+        """What `dasbench train generator` recorded, if it made this model."""
+        training = self.config(TRAINING_FILE)
+        check_version(self.folder / TRAINING_FILE, training.get("format_version", 1), TRAINING_FORMAT_VERSION)
+        return training
+
+    def prefix(self) -> str:
+        """The words that a T5 expects before a text to summarise."""
+        tasks = self.config().get("task_specific_params") or {}
+        return tasks.get("summarization", {}).get("prefix") or ""
+
     def trained_on(self) -> frozenset[str]:
-        """The source hashes that `dasbench train generator` recorded, if it made this model."""
-        return frozenset(self.config(TRAINING_FILE).get("trained_on", ()))
+        """The source hashes of the documents that such a model was trained or validated on."""
+        return frozenset(self.training().get("trained_on", ()))
 
     def trained_prompt(self, task: str | None) -> str | None:
         """The prompt that such a model learnt for this task's domain, or else its prompt for unseen ones."""
-        training = self.config(TRAINING_FILE)
+        training = self.training()
         prompt: str | None = training.get("prompts", {}).get(task, training.get("unseen_prompt"))
         return prompt
 
@@ -54,6 +67,10 @@ def locate(model: str | Path, revision: str | None = None) -> Checkpoint:
     else:
         folder = _download(name, revision)
         found = Checkpoint(name, folder, folder.name, folder.name[:16])
+    if found.training().get("finished") is False:
+        if not any(folder.glob(WEIGHTS)):
+            raise DasbenchError(f"The training of {name} has kept no weights yet. Run its command again to go on.")
+        log.warning(f"The training of {name} has not finished: these are its best weights so far.")
     if not (folder / "config.json").is_file():
         raise DasbenchError(f"The model {name} has no config.json. Give a transformers checkpoint.")
     if not any(folder.glob(WEIGHTS)):
