@@ -15,7 +15,7 @@ from dasbench.text.prepared import Text
 WORDS = 100
 PARTS = 10
 TOKENS_A_STEP = 5
-FEWEST_SUMMARIES = 10
+FEWEST_SUMMARIES = 20
 """A step of positions is left out unless this many summaries reach it."""
 
 

@@ -32,4 +32,5 @@ def _without_ids(notes: Sequence[str]) -> tuple[str, ...]:
 
 
 def _last_part(place: str) -> str:
-    return Path(place).name if Path(place).is_absolute() else place
+    """Of a path that leads out of the working folder. A name on the Hub stays whole."""
+    return Path(place).name if Path(place).is_absolute() or place.startswith(("..", "~")) else place

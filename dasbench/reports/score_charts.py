@@ -27,6 +27,7 @@ DISTRIBUTIONS = {
     "nov3": ("Novel trigrams", "nov3 (%)"),
     "rep1": ("Repeated words", "rep1 (%)"),
     "rep3": ("Repeated trigrams", "rep3 (%)"),
+    "density": ("Length of copied fragments", "density (tokens)"),
 }
 _READING: dict[Better, str] = {
     "higher": "better →",
@@ -108,7 +109,7 @@ def distributions(table: Table, styles: Styles) -> Chart | None:
         grid = np.linspace(0, top, 201)
         for order, (values, style) in enumerate(lines):
             draw_curve(axes, grid, 100 * np.searchsorted(values, grid, side="right") / len(values), style, order)
-        axes.set(xlabel=DISTRIBUTIONS[value][1], ylabel="summaries at or below (%)", ylim=(-3, 103))
+        axes.set(xlabel=DISTRIBUTIONS[value][1], ylabel="summaries at or below (%)")
 
     known = {value for row in table.rows for one in row.systems for value in one.scores.metrics}
     panels = [Panel(title, partial(draw, value)) for value, (title, _) in DISTRIBUTIONS.items() if value in known]

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import NDArray
 
+from dasbench.comparing.gap import GAP_MEASURES
 from dasbench.comparing.measuring import Measured, measure
 from dasbench.comparing.standings import Table
 from dasbench.reports.drawing import HUMAN_STYLE, Chart, Panel, legend_of
@@ -19,7 +20,6 @@ from dasbench.reports.score_charts import Styles
 from dasbench.scoring.scores import Scores
 from dasbench.stats.bootstrap import Estimate
 
-BY_LENGTH = ("delta_len", "delta_nov1", "delta_rep3")
 MOST_GROUPS, FEWEST_IN_GROUP = 4, 10
 
 
@@ -29,7 +29,7 @@ def habit_charts(table: Table, material: Material, styles: Styles) -> list[Chart
         return []
     lines = [(Habits.of([text for texts in material.references for text in texts]), HUMAN_STYLE)]
     shown = {}
-    for row in table.rows:
+    for row in sorted(table.rows, key=lambda row: list(styles).index(row.name)):
         if outputs := [text for one in row.systems for text in material.outputs.get(one.path, ())]:
             lines.append((Habits.of(outputs), styles[row.name]))
             shown[row.name] = styles[row.name]
@@ -43,10 +43,11 @@ def habit_charts(table: Table, material: Material, styles: Styles) -> list[Chart
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter(NullFormatter())
 
-    def coverage(axes: Axes) -> None:
-        for order, (habits, style) in enumerate(lines):
-            draw_curve(axes, np.arange(len(habits.frequencies)) + 1, habits.frequencies.cumsum(), style, order)
-        axes.set(xlabel="commonest tokens", ylabel="share of all tokens (%)")
+    def excess(axes: Axes) -> None:
+        covered = [np.pad(habits.frequencies, (0, WORDS))[:WORDS].cumsum() for habits, _ in lines]
+        for order, (_, style) in enumerate(lines):
+            draw_curve(axes, np.arange(WORDS) + 1, covered[order] - covered[0], style, order)
+        axes.set(xlabel="k", ylabel="system − human (points)")
 
     def by_part(axes: Axes) -> None:
         for habits, style in lines:
@@ -66,8 +67,9 @@ def habit_charts(table: Table, material: Material, styles: Styles) -> list[Chart
         "vocabulary",
         "Word frequency",
         f"How much of its text each writer fills with its own {WORDS} commonest tokens, punctuation included. A curve "
-        "above the human one leans harder on a few words. After Figure 4 of Scialom et al. 2020.",
-        [Panel("Frequency by rank", frequency), Panel("Cumulative", coverage)],
+        "above the human one leans harder on a few words, though less text alone raises it a little. "
+        "After Figure 4 of Scialom et al. 2020.",
+        [Panel("Frequency by rank", frequency), Panel("Share of the k commonest", excess)],
         legend_of(shown),
     )
     repetition = Chart(
@@ -110,7 +112,7 @@ def by_source_length(table: Table, material: Material, styles: Styles) -> Chart 
     if len(groups) < 2:
         return None
     quality = [value for value in (table.rank_by, *table.shown) if table.better.get(value) == "higher"]
-    values = [*quality[:1], *(value for value in BY_LENGTH if value in table.better)] or table.shown[:1]
+    values = [*quality[:1], *(value for value in GAP_MEASURES if value in table.better)] or table.shown[:1]
     lines: Mapping[str, list[dict[str, Estimate]]] = {
         row.name: [estimates_within([one.scores for one in row.systems], places, values) for places in groups]
         for row in table.rows

@@ -1,0 +1,86 @@
+import base64
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import dasbench
+from dasbench import DasbenchError
+from dasbench.reports.boards import board_of, paths_named
+
+COMMAND = """
+import sys
+from dasbench.cli.app import main
+try:
+    main()
+finally:
+    assert "torch" not in sys.modules
+"""
+
+
+def test_no_text_leaks_no_word_or_id_and_needs_no_torch(made_up, tmp_path):
+    assert "zq" in " ".join(dasbench.score(made_up.paths[0]).notes)
+    flags = ["--no-text", "--figures", "svg", "--metrics", "rouge1", "--out", tmp_path / "open.html"]
+    done = subprocess.run([sys.executable, "-c", COMMAND, "report", *made_up.paths[:2], *flags], capture_output=True)
+    assert (done.returncode, done.stdout.decode().strip()) == (0, str(tmp_path / "open.html")), done.stderr
+
+    page, packed = (tmp_path / "open.html").read_text(), r"base64,([^\"]+)|sha256-[^']+"
+    figures = sorted((tmp_path / "open-figures").iterdir())
+    assert [path.stem for path in figures] == [
+        "differences",
+        "distributions",
+        "repetition",
+        "source-length",
+        "vocabulary",
+    ]
+    pictures = [base64.b64decode(found).decode() for found in re.findall(packed, page)]
+    for content in (re.sub(packed, "", page), *pictures, *(path.read_text() for path in figures)):
+        assert "zq" not in content and str(made_up.paths[0].parent) not in content
+    assert "<script" not in page and "have many in 1 document." in page
+
+
+def test_the_baseline_is_a_name_or_a_path_or_else_the_first(written, made_up):
+    (table,) = written.leaderboard.tables
+    assert paths_named("echo", [table]) == paths_named(made_up.paths[1], [table]) == [made_up.paths[1]]
+    for chosen, name in ([], "lead"), (made_up.paths[1:2], "echo"):
+        assert board_of(table, made_up.paths, chosen, text=False).comparison.baseline.name == name
+
+
+def test_runs_bring_their_cost_and_unfinished_or_textless_ones_are_named(options, tmp_path, monkeypatch):
+    monkeypatch.setattr("dasbench.reports.drawing.Chart.panel_svg", lambda *_: b"")
+    greedy, beam = dasbench.run("greedy,beam", **options)
+    torn = shutil.copytree(greedy.folder, options["out"] / "torn")
+    greedy.record.model_copy(update={"finished": False, "label": "half"}).save(torn)
+    (greedy.folder / "outputs.jsonl").unlink()
+    made = dasbench.report([greedy, beam, torn], tmp_path / "runs.html", text=False, figures="none")
+    page = made.page.read_text()
+    assert "not ranked: half (12 of 12 documents, in torn)" in page
+    assert "greedy max_tokens=12 has scores and no texts" in page
+    assert "Each system minus beam" in page and "Quality against cost" in page
+    assert str(options["task"].parent) not in page and str(options["model"].parent) not in page
+
+
+def test_other_documents_get_a_board_of_their_own_even_one_empty_output_without_a_source(tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.jsonl").write_text(json.dumps({"reference": f"{name} b c d", "output": ""}))
+    made = dasbench.report([tmp_path / "a.jsonl", tmp_path / "b.jsonl"], tmp_path / "r.html", figures="none")
+    assert made.page.read_text().count("Sources are missing") == len(made.leaderboard.tables) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("outputs.jsonl", {}, "must name an HTML file"),
+        ("mine.html", {}, "is not a report"),
+        ("new.html", {"figures": "png"}, "Unknown figure format"),
+        ("new.html", {"baseline": "laed"}, "Did you mean 'lead'"),
+    ],
+)
+def test_mistakes_write_nothing(name, options, message, made_up, tmp_path):
+    (tmp_path / "mine.html").write_text("<p>Mine")
+    with pytest.raises(DasbenchError, match=message):
+        dasbench.report(made_up.paths[:1], tmp_path / name, **options)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["<p>Mine"]
