@@ -72,7 +72,7 @@ def main() -> None:
     started, worked = time.perf_counter(), time.process_time()
     page = dasbench.report(systems, arguments.folder / "report.html").page
     print(
-        f"report on scored systems: {time.perf_counter() - started:.1f} s, {time.process_time() - worked:.1f} s of CPU; "
+        f"report: {time.perf_counter() - started:.1f} s, {time.process_time() - worked:.1f} s of CPU; "
         f"{page.stat().st_size / 1e6:.1f} MB; peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB"
     )
     use(page)

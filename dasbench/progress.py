@@ -51,11 +51,12 @@ def _bar(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
 
 
 def _lines(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
-    started = last = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
         now = time.monotonic()
-        if now - last >= SECONDS_BETWEEN_LINES and done < total:
-            left = timedelta(seconds=round((now - started) / done * (total - done)))
+        if done == 1:  # The wait for the first item is that of a whole batch, and says nothing of the rate.
+            started = last = now
+        elif now - last >= SECONDS_BETWEEN_LINES and done < total:
+            left = timedelta(seconds=round((now - started) / (done - 1) * (total - done)))
             log.info(f"{label}: {done:,}/{total:,}, {left} left")
             last = now

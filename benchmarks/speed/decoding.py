@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from dasbench.decoders.beam import Beam
-from dasbench.decoders.das_single import DasSingle
 from peers import CTranslate2, Transformers, body
 from timing import print_row, race
 from workloads import BART, CHAT, T5, Context, Setting, decode
 
 import dasbench
 from dasbench import Candidates, CandidateScorer, Example, Generator, Prediction, Shape, Source
+from dasbench.decoders.beam import Beam
+from dasbench.decoders.das_single import DasSingle
 from dasbench.discriminators.prefix_lm import PrefixLm, Reading
 from dasbench.models.kernels import Linear
 

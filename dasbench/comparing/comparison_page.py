@@ -19,7 +19,7 @@ from dasbench.comparing.pages import (
 )
 from dasbench.comparing.verdicts import Check, Finding
 
-_DIFFERENCE = "difference: system minus baseline, with its 95% interval; for delta_, in distance from 0."
+_DIFFERENCE = "difference: system minus baseline, with its uncorrected 95% interval; for delta_, in distance from 0."
 
 
 def comparison_page(comparison: Comparison) -> Page:
@@ -81,7 +81,7 @@ def check_page(check: Check) -> Page:
         page += [Note(account(one)) for one in findings if one.result == "regression"]
         legend = (
             f"{_DIFFERENCE} p is Holm-corrected over the {len(findings)} watched. could miss: a smaller drop "
-            "passes more than one time in five."
+            "passes more than one time in five. unproven: it may be noise."
         )
         page.append(Note(legend, legend=True))
     return [*page, *map(Note, check.notes)]

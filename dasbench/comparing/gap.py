@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dasbench.comparing.measuring import Measured
 from dasbench.comparing.systems import System
-from dasbench.stats.bootstrap import Estimate
+from dasbench.stats.bootstrap import Array, Estimate
 from dasbench.stats.paired import Series
 
 GAP_CLOSED = "gap_closed"
@@ -65,19 +65,29 @@ def gap_closed(seeds: Sequence[Measured], beam: Measured, name: str) -> tuple[Ga
     opened = tuple(measure for measure in others if (system.against(beam, measure).estimate.low or 0) > 0)
     if not counted or any(measure not in system.series for measure in counted):
         return GapClosed(Estimate(None), name, counted, opened), None
-    series = Series.mean([_closed(one, beam, counted) for one in seeds])
-    return GapClosed(series.estimate, name, counted, opened), series if math.isfinite(series.value) else None
+    series, signed = (Series.mean([_closed(one, beam, counted, folded=way) for one in seeds]) for way in (True, False))
+    # Resampling can only lengthen a distance that is near zero, which would pull the upper end too low.
+    high = signed.estimate.high
+    estimate = series.estimate if high is None else replace(series.estimate, high=min(high, 100.0))
+    return GapClosed(estimate, name, counted, opened), series if math.isfinite(series.value) else None
 
 
 def _excludes_zero(estimate: Estimate) -> bool:
     return estimate.low is not None and estimate.high is not None and (estimate.low > 0 or estimate.high < 0)
 
 
-def _closed(system: Measured, beam: Measured, counted: Sequence[str]) -> Series:
-    pairs = [(system.series[measure], beam.series[measure]) for measure in counted]
+def _closed(system: Measured, beam: Measured, counted: Sequence[str], *, folded: bool) -> Series:
+    """Unless `folded`, each of the system's distances stays on its observed side of zero, or turns negative."""
+
+    def share(measure: str, part: str) -> Array:
+        ours, theirs = system.series[measure], beam.series[measure]
+        distance = getattr(ours, part) * math.copysign(1, ours.value)
+        closed: Array = 100 - 100 * np.divide(np.abs(distance) if folded else distance, np.abs(getattr(theirs, part)))
+        return closed
+
     with np.errstate(divide="ignore", invalid="ignore"):
         value, resampled, left_out = (
-            100 * np.mean([1 - np.abs(np.divide(getattr(a, part), getattr(b, part))) for a, b in pairs], axis=0)
+            np.mean([share(measure, part) for measure in counted], axis=0)
             for part in ("value", "resampled", "left_out")
         )
     return Series(float(value), resampled, left_out)

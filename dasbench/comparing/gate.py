@@ -79,26 +79,28 @@ def _judge(run: System, base: System, watch: Watch) -> Check:
     base = replace(base, scores=baselines.unrounded(base.scores, run.scores))
     comparison = compare_alike(base, [run], list(tolerances))
     (contender,) = comparison.contenders
+    least = least_documents(ALPHA / len(tolerances))
     findings = tuple(
-        _finding(difference, tolerances[name], run, base, contender.differing)
+        _finding(difference, tolerances[name], run, base, contender.differing, least)
         for name, difference in contender.differences.items()
     )
     notes = [f"Not watched, as the baseline lacks them: {', '.join(lacking)}."] if lacking else []
-    status, headline = _verdict(findings, run, contender.differing)
+    status, headline = _verdict(findings, run, contender.differing, least)
     return Check(status, headline, findings, (*notes, *comparison.notes), comparison)
 
 
-def _finding(row: Difference, tolerance: float, run: System, base: System, differing: int) -> Finding:
+def _finding(row: Difference, tolerance: float, run: System, base: System, differing: int, least: int) -> Finding:
     drop = None if row.difference.value is None else -direction(row.better) * row.difference.value
+    testable = row.standard_error is not None and run.scores.n >= least
     result: Result
     if row.verdict == "worse" and drop is not None:
         result = "regression" if drop > tolerance else "tolerated"
     elif row.verdict == "better":
         result = "better"
-    elif row.verdict == "undefined" or (row.verdict == "open" and (row.detectable is None or not differing)):
+    elif row.verdict == "undefined" or (row.verdict == "open" and not (differing and testable)):
         result = "cannot judge"
     else:
-        result = "ok"
+        result = "unproven" if (drop or 0) > tolerance + ROUNDING else "ok"
     could_miss = row.detectable if differing else 0.0
     if could_miss is not None and row.standard_error is not None and differing:
         could_miss = max(could_miss, tolerance + float(ndtri(POWER)) * row.standard_error)
@@ -113,11 +115,11 @@ def _fallen(name: str, run: System, base: System) -> tuple[Fall, ...]:
     return tuple(Fall(run.scores.ids[place], float(before[place]), float(after[place])) for place in worst)
 
 
-def _verdict(findings: Sequence[Finding], run: System, differing: int) -> tuple[Status, str]:
+def _verdict(findings: Sequence[Finding], run: System, differing: int, least: int) -> tuple[Status, str]:
     def names(result: Result) -> str:
         return ", ".join(one.difference.name for one in findings if one.result == result)
 
-    documents, least = run.scores.n, least_documents(ALPHA / len(findings))
+    documents = run.scores.n
     if worse := names("regression"):
         return "regression", f"Regression: {run.name} is worse than its baseline in {worse}."
     if unjudged := names("cannot judge"):
@@ -130,9 +132,12 @@ def _verdict(findings: Sequence[Finding], run: System, differing: int) -> tuple[
         return "cannot judge", f"Cannot judge. The values of {unjudged} {why}."
     if not differing:
         return "pass", f"Pass: all {documents:,} outputs of {run.name} are the baseline's, so no drop was missed."
-    first = findings[0]
-    missed = "any drop" if first.could_miss is None else f"a drop of up to {first.could_miss:.3g}"
+    missed = (
+        f"It could have missed a drop of up to {one.could_miss:.3g} in {one.difference.name}."
+        for one in findings
+        if one.could_miss is not None
+    )
     return "pass", (
         f"Pass: {run.name} shows no regression, with {differing:,} of {documents:,} outputs changed. "
-        f"It could have missed {missed} in {first.difference.name}."
+        + next(missed, "No watched value moved in any document, so no drop was missed in these.")
     )

@@ -79,7 +79,8 @@ def _values(table: Table, name: str) -> Column:
 
 
 def _gaps(table: Table) -> Column:
-    cells = _cells(table.rows, GAP_CLOSED, [row.gap_closed and row.gap_closed.estimate for row in table.rows], 0)
+    estimates = [row.gap_closed.estimate if row.gap_closed else None for row in table.rows]
+    cells = _cells(table.rows, GAP_CLOSED, estimates, 0)
     for place, row in enumerate(table.rows):
         if row.gap_closed and row.gap_closed.baseline == row.name:
             cells[place] = Cell(cells[place].text, best=cells[place].best)

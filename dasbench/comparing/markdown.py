@@ -6,7 +6,8 @@ import re
 from dasbench.comparing.pages import Cell, Grid, Heading, Page
 from dasbench.scoring.table import printable
 
-_MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=\d)[.)](?= )|:(?=//)")
+_MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|:(?=//)")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)] )")
 
 
 def markdown(page: Page) -> str:
@@ -33,4 +34,5 @@ def _cell(cell: Cell) -> str:
 
 
 def _escaped(text: str) -> str:
-    return html.escape(_MARKUP.sub(r"\\\g<0>", printable(text).strip()), quote=False)
+    text = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
+    return html.escape(_LIST_NUMBER.sub(r"\g<0>\\", text), quote=False)

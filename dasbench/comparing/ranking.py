@@ -99,7 +99,7 @@ def _table(systems: Sequence[System], names: Sequence[str], rank_by: str | None)
                 mean = Measured({**mean.series, GAP_CLOSED: series}, {**better, GAP_CLOSED: "higher"}, mean.outputs)
         means.append(mean)
         gaps.append(gap)
-        beams.append(beam and beam.record)
+        beams.append(beam.record if beam else None)
     if rank_by == GAP_CLOSED and not any(gaps):
         raise DasbenchError("Gap closed needs a plain `beam` run of the same model. Add one, or change --rank-by.")
 

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from dasbench.comparing.differences import Comparison, Difference
 
 Status = Literal["pass", "regression", "cannot judge"]
-Result = Literal["ok", "better", "tolerated", "regression", "cannot judge"]
+Result = Literal["ok", "better", "unproven", "tolerated", "regression", "cannot judge"]
+"""`unproven`: a drop beyond tolerance that may be noise. `tolerated`: a real drop within tolerance."""
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,8 @@ def _tolerances(given: object) -> dict[str, float]:
     tolerances = {}
     for name, entry in entries.items():
         try:
-            tolerances[name] = float(entry)
-        except (TypeError, ValueError):
+            tolerances[name] = float(str(entry))
+        except ValueError:
             tolerances[name] = math.nan
         if not 0 <= tolerances[name] < math.inf:
             raise DasbenchError(f"The tolerance '{name}' must be a number of points, 0 or more, and not {entry!r}.")

@@ -41,9 +41,10 @@ def list_plugins(kind: str | None = None) -> list[PluginInfo]:
 def _describe(registry: Registry[Any], name: str) -> PluginInfo:
     try:
         plugin = registry.load(name)
-    except DasbenchError as error:
-        return PluginInfo(registry.kind, name, str(error))
-    defaults = plugin().settings()
+        defaults = plugin().settings()
+    except Exception as error:
+        reason = str(error) if isinstance(error, DasbenchError) else f"It fails with its default settings: {error!r}."
+        return PluginInfo(registry.kind, name, reason)
     settings = tuple(
         SettingInfo(
             field.name,

@@ -73,6 +73,10 @@ class Metric(Plugin, ABC):
         """The definition and the settings. Override it to leave out settings that change no number."""
         return ",".join([self.definition, *(f"{key}={value}" for key, value in self.settings().items())])
 
+    def can_evaluate(self, signature: str) -> bool:
+        """Whether `evaluate` is right for statistics that were stored under `signature`."""
+        return signature == self.signature()
+
     def evaluate(self, rows: Array) -> Mapping[str, Array]:
         """The values of each row [samples, statistics], be it one document's or a sum over many."""
         import numpy as np

@@ -39,6 +39,10 @@ class ModelMetric(MeanMetric):
         others = {key: value for key, value in self.settings().items() if key not in ("model", "revision", "device")}
         return ",".join([self.definition, f"{name}@{found.fingerprint[:12]}", *(f"{k}={v}" for k, v in others.items())])
 
+    def can_evaluate(self, signature: str) -> bool:
+        """Taking means needs no model, so stored scores can be compared where it is not at hand."""
+        return signature.startswith(f"{self.definition},")
+
     def cached(
         self, pairs: Sequence[Texts], compute: Callable[[list[Texts]], Iterable[tuple[Texts, Sequence[float]]]]
     ) -> list[list[float]]:

@@ -4,11 +4,13 @@ import dataclasses
 import importlib.util
 import inspect
 import sys
+import traceback
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 from dasbench.errors import DasbenchError, unknown
 from dasbench.plugins.settings import Plugin
@@ -16,6 +18,8 @@ from dasbench.storage import file_fingerprint, fingerprint
 
 Contract = TypeVar("Contract", bound=Plugin)
 Registered = TypeVar("Registered", bound=type[Plugin])
+
+_as_loaded: WeakKeyDictionary[type[Plugin], set[tuple[Path, str]]] = WeakKeyDictionary()
 
 
 @cache
@@ -49,7 +53,7 @@ class Registry(Generic[Contract]):
         ((where, point),) = points.items()
         try:
             plugin = point.load()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise DasbenchError(
                 f"The {self.kind} '{name}' ({where}) failed to load: {error!r}. Mend or uninstall it."
             ) from error
@@ -63,18 +67,22 @@ class Registry(Generic[Contract]):
         for field in dataclasses.fields(plugin):
             if field.default is field.default_factory:
                 raise DasbenchError(f"The setting '{field.name}' of the {self.kind} '{name}' needs a default.")
+        code_fingerprint(plugin)  # Notes the files as they are now.
         return plugin
 
 
 def register(name: str) -> Callable[[Registered], Registered]:
     """Make a decoder, task or metric class known under `name`, with no package and no entry point."""
+    if not isinstance(name, str):
+        raise DasbenchError('`register` takes the name: write @dasbench.register("NAME").')
 
     def add(plugin: Registered) -> Registered:
         for registry in Registry.kinds:
-            if issubclass(plugin, registry.contract):
+            if isinstance(plugin, type) and issubclass(plugin, registry.contract):
                 if name in _installed(registry.group).names:
                     raise DasbenchError(f"A {registry.kind} named '{name}' is installed. Pick another name.")
                 registry.registered[name] = plugin
+                code_fingerprint(plugin)  # Notes the files as they are now.
                 return plugin
         raise DasbenchError(f"'{name}' must subclass dasbench.Decoder, dasbench.Task or dasbench.Metric.")
 
@@ -83,7 +91,7 @@ def register(name: str) -> Callable[[Registered], Registered]:
 
 def load_plugin_file(path: str | Path) -> None:
     """Run a Python file, so that the classes it decorates with `register` become known."""
-    path = Path(path)
+    path = Path(path).expanduser()
     spec = importlib.util.spec_from_file_location(f"dasbench_plugin_{path.stem}", path)
     if spec is None or not path.is_file():
         raise DasbenchError(f"There is no Python file at {path}. Give --plugin the path of a .py file.")
@@ -91,28 +99,42 @@ def load_plugin_file(path: str | Path) -> None:
     try:
         # Compiled from source: cached bytecode can outlive an edit made within the same second.
         exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-    except Exception as error:
-        raise DasbenchError(f"The plug-in file {path} failed to load: {error!r}.") from error
+    except DasbenchError as error:
+        raise DasbenchError(f"The plug-in file {path} failed to load. {error}") from error
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        where = f" at line {lines[-1]}" if lines else ""
+        raise DasbenchError(f"The plug-in file {path} failed to load{where}: {error!r}. Mend it.") from error
 
 
 def code_fingerprint(plugin: type[Plugin]) -> str:
-    """Changes when a file that defines the plug-in is edited, or any file of a third party's package."""
-    files: set[Path] = set()
+    """Changes when a file that defines the plug-in is edited, or any file of a third party's package.
+
+    It covers the files both as they are and as they were when loaded, so that what old code writes in a
+    long-lived process never passes for the edited code's work.
+    """
+    files: set[tuple[Path, str]] = set()
     bytecode: list[str] = []
     for base in plugin.__mro__:
         if not issubclass(base, Plugin) or base.__module__.startswith("dasbench.plugins."):
             continue
-        package = base.__module__.partition(".")[0]
-        file = getattr(sys.modules.get(base.__module__), "__file__", None)
-        if file is None or not Path(file).is_file():  # defined in a notebook or at the prompt
-            methods = [method for method in vars(base).values() if inspect.isfunction(method)]
-            bytecode += [_describe_code(method.__code__) for method in methods]
-            continue
-        files.add(Path(file))
-        if package != "dasbench":
-            for folder in getattr(sys.modules.get(package), "__path__", []):
-                files.update(Path(folder).rglob("*.py"))
-    return fingerprint(sorted(map(file_fingerprint, files)), bytecode)
+        now = {(path, file_fingerprint(path)) for path in _files_of(base)}
+        loaded = _as_loaded.setdefault(base, now)
+        files |= now | loaded | {(path, file_fingerprint(path)) for path, _ in loaded - now if path.is_file()}
+        if not loaded:  # defined in a notebook or at the prompt
+            for name, value in vars(base).items():
+                if inspect.isfunction(value) or isinstance(value, str | int | float | tuple):
+                    bytecode += [name, _describe_code(getattr(value, "__code__", value))]
+    return fingerprint(sorted(content for _, content in files), bytecode)
+
+
+def _files_of(plugin: type[Plugin]) -> set[Path]:
+    package = plugin.__module__.partition(".")[0]
+    file = getattr(sys.modules.get(plugin.__module__), "__file__", None)
+    if file is None or not Path(file).is_file():
+        return set()
+    folders = [] if package == "dasbench" else getattr(sys.modules.get(package), "__path__", [])
+    return {Path(file), *(path for folder in folders for path in Path(folder).rglob("*.py") if path.is_file())}
 
 
 def _describe_code(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from dasbench.errors import DasbenchError, unknown
@@ -54,3 +55,7 @@ class Plugin(Configurable):
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.setting_names()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a `cached_property` holds, such as a model, is not sent to a worker, which makes its own."""
+        return {k: v for k, v in vars(self).items() if not isinstance(getattr(type(self), k, None), cached_property)}

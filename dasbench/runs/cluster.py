@@ -1,5 +1,7 @@
 """The client's side of a Dask cluster. Dask places the chunks, and runs again those of a worker that dies."""
 
+from __future__ import annotations
+
 import io
 import itertools
 import math
@@ -43,7 +45,7 @@ def chunks(documents: Sequence[Document], workers: int, most: int) -> list[list[
     return [by_length[first::count] for first in range(count)]
 
 
-class Cluster(ExitStack[None]):
+class Cluster(ExitStack):
     """`workers` local processes, or those of the `scheduler`. Nothing starts or connects until there is work."""
 
     def __init__(self, workers: int | None, scheduler: str | None, device: str) -> None:
@@ -114,7 +116,7 @@ class Cluster(ExitStack[None]):
                     arrived.add(timed.output.id)
                     yield timed
 
-    def _arrivals(self, order: worker.Order, futures: list[Future]) -> Iterator[Timed]:
+    def _arrivals(self, order: worker.Order, futures: list[Future[Any]]) -> Iterator[Timed]:
         while futures:
             try:
                 number, message = self.messages.get(timeout=SECONDS_BETWEEN_LOOKS)
@@ -136,7 +138,7 @@ class Cluster(ExitStack[None]):
             self.client.wait_for_workers(1)
         return sorted(self.client.nthreads()) or self._addresses()
 
-    def _submit(self, address: str, task: Callable[..., object], *arguments: object) -> Future:
+    def _submit(self, address: str, task: Callable[..., object], *arguments: object) -> Future[Any]:
         """The worker is only preferred: it may hold these documents' encoder states from an earlier pass."""
         key = f"{task.__name__}-{uuid.uuid4().hex}"
         return self.client.submit(partial(task, *arguments), key=key, workers=[address], allow_other_workers=True)
@@ -208,7 +210,7 @@ class Cluster(ExitStack[None]):
             ) from None
 
 
-def _release(futures: list[Future]) -> None:
+def _release(futures: list[Future[Any]]) -> None:
     for future in futures:
         future.release()
 

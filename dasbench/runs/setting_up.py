@@ -33,7 +33,7 @@ class Setup:
     training: Selection | None
 
 
-class Resources(ExitStack[None]):
+class Resources(ExitStack):
     """What the plans of one command share: data that was read, loaded models and clusters. Closing stops those."""
 
     def __init__(self, several_plans: bool = False) -> None:

@@ -13,6 +13,8 @@ RESAMPLES = 1000
 SEED = 0
 TAIL = 0.025
 CHUNK_CELLS = 2**20
+DRAWS_AT_ONCE = 2**13
+"""Few enough to count within the processor's cache."""
 SIGNATURE = f"ci:95%,percentile,resamples={RESAMPLES},seed={SEED}"
 
 
@@ -38,10 +40,13 @@ def resampled_sums(
     generator = np.random.default_rng(seed)
     sums = np.empty((resamples, table.shape[1]))
     chunk = np.empty((min(max(chunk_cells // documents, 1), resamples), documents))
+    at_once = max(DRAWS_AT_ONCE // documents, 1)
     for start in range(0, resamples, len(chunk)):
         times_drawn = chunk[: resamples - start]
-        for row in times_drawn:
-            row[:] = np.bincount(generator.integers(documents, size=documents), minlength=documents)
+        for rows in np.split(times_drawn, range(at_once, len(times_drawn), at_once)):
+            drawn = generator.integers(documents, size=rows.shape)
+            drawn += documents * np.arange(len(rows))[:, None]
+            rows[:] = np.bincount(drawn.ravel(), minlength=rows.size).reshape(rows.shape)
         sums[start : start + len(chunk)] = times_drawn @ table
     return np.split(sums, np.cumsum([part.shape[1] for part in tables])[:-1], axis=1)
 

@@ -128,12 +128,12 @@ class Paired:
         return Estimate(self.value, min(corners, default=None), max(corners, default=None))
 
     def detectable(self, alpha: float) -> float | None:
-        """The smallest difference that a test at level `alpha` finds with 80% power; None if it can find none."""
+        """The smallest difference that a test at level `alpha` finds with 80% power; None where there is none."""
         near, *far = (one.detectable(alpha) for one in self._contrasts)
         if not math.isfinite(self.value + near + sum(far)) or least_p(self.documents) > alpha:
             return None
-        if not self._differing:
-            return 0.0
+        if near < ROUNDING and abs(self.value) < ROUNDING:
+            return None if self._differing else 0.0  # Nothing has moved that the noise could be judged by.
         return max([near, *(size - 2 * abs(self._baseline.value) for size in far)])
 
     def documents_needed(self, alpha: float) -> int | None:

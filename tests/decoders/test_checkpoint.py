@@ -8,11 +8,11 @@ import pytest
 import tiny
 import torch
 import transformers
-from dasbench.decoders.checkpoint import Checkpoint
-from dasbench.decoders.nucleus import Nucleus
 
 from dasbench import DasbenchError, locate
 from dasbench.data.corpus import open_corpus
+from dasbench.decoders.checkpoint import Checkpoint
+from dasbench.decoders.nucleus import Nucleus
 from dasbench.models.loading import load_generator
 
 DOCUMENTS = tiny.documents([3, 9, 30, 17])

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 import torch
-from dasbench.decoders.das_retrain import DasRetrain
 
 import dasbench
 from dasbench import Artifact, DasbenchError
+from dasbench.decoders.das_retrain import DasRetrain
 from dasbench.discriminators import fitting, training
 from dasbench.runs.engine import Engine
 

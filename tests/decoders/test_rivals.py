@@ -5,14 +5,14 @@ import json
 import pytest
 import tiny
 import torch
-from dasbench.decoders.beam import Beam
-from dasbench.decoders.greedy import Greedy
-from dasbench.decoders.lead import Lead
-from dasbench.decoders.rerank import Rerank
 
 import dasbench
 from dasbench import CandidateScorer, DasbenchError, Document
 from dasbench.data.corpus import open_corpus
+from dasbench.decoders.beam import Beam
+from dasbench.decoders.greedy import Greedy
+from dasbench.decoders.lead import Lead
+from dasbench.decoders.rerank import Rerank
 from dasbench.discriminators import training
 from dasbench.models.loading import load_generator
 from dasbench.runs.engine import Engine

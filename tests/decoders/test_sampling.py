@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 import tiny
 import torch
-from dasbench.decoders.greedy import Greedy
-from dasbench.decoders.mbr import Mbr
-from dasbench.decoders.nucleus import Nucleus
 from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
 
 from dasbench import DasbenchError, Document, Sampling
+from dasbench.decoders.greedy import Greedy
+from dasbench.decoders.mbr import Mbr
+from dasbench.decoders.nucleus import Nucleus
 from dasbench.models import lanes
 
 DOCUMENTS = tiny.documents([3, 9, 30, 70, 1, 17])

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 import tiny
 import torch
-from dasbench.decoders.beam import Beam
 from torch.nn.functional import logsigmoid
 
 from dasbench import CandidateScorer
+from dasbench.decoders.beam import Beam
 from dasbench.discriminators import head as head_module
 from dasbench.discriminators import traits as column
 from dasbench.discriminators.head import Head

@@ -1,6 +1,7 @@
 """`faithfulness` and `bertscore`, against transformers' own forward pass and the bert-score package."""
 
 import functools
+import pickle
 import random
 import subprocess
 import sys
@@ -9,12 +10,12 @@ import pytest
 import tiny
 import torch
 import transformers as hf
-from dasbench.metrics.bertscore import BertScore
-from dasbench.metrics.faithfulness import Faithfulness
 
 import dasbench
 from dasbench import DasbenchError, Entailment, Pair, Prediction, Scorer, Text, locate
 from dasbench.data.corpus import open_corpus
+from dasbench.metrics.bertscore import BertScore
+from dasbench.metrics.faithfulness import Faithfulness
 
 LABELS = {0: "contradiction", 1: "ENTAILMENT", 2: "neutral"}
 BERT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 48}
@@ -102,6 +103,9 @@ def test_faithfulness_equals_trying_every_chunk(nli):
     assert scores.human["faithfulness"].value == pytest.approx(sum(human) / len(ROWS))
     assert f"@{locate(folder).fingerprint[:12]},dtype=float32,chunk_characters=60" in scores.signature
     assert folder not in scores.signature
+    elsewhere = Faithfulness(model="/no/such/model")
+    assert elsewhere.can_evaluate(scores.statistics["faithfulness"].signature)
+    assert not elsewhere.can_evaluate("another definition")
 
 
 def test_chunks_hold_whole_sentences_and_all_the_text():
@@ -179,6 +183,12 @@ def test_bertscore_as_the_utility_of_mbr(options, tiny_encoder):
     assert "layer=1" in run.record.resolved["utility"]
 
 
+def test_a_loaded_model_stays_out_of_a_pickle(tiny_encoder):
+    metric = BertScore(model=str(tiny_encoder), layer=1)
+    assert metric.network.layer == 1
+    assert vars(pickle.loads(pickle.dumps(metric))) == metric.settings()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("leading_space", [True, False])
 def test_bertscore_equals_the_package(leading_space, shared_data, monkeypatch):
@@ -202,7 +212,7 @@ def test_bertscore_equals_the_package(leading_space, shared_data, monkeypatch):
 @pytest.mark.slow
 def test_the_real_nli_model():
     premise = "The ferry sank near Hull on Monday night. Its twelve crew swam to shore."
-    claims = ["The crew survived.", "A boat went down.", "The ferry arrived safely.", "The captain was drunk."]
+    claims = ["The crew swam to land.", "A boat went down.", "The ferry arrived safely.", "The captain was drunk."]
     checkpoint, pairs = locate(Faithfulness.model), [(premise, claim) for claim in claims]
     model = hf.AutoModelForSequenceClassification.from_pretrained(checkpoint.folder, dtype=torch.float32)
     inputs = hf.AutoTokenizer.from_pretrained(checkpoint.folder)(pairs, padding=True, return_tensors="pt")

@@ -2,9 +2,9 @@ import json
 
 import pytest
 import tiny
-from dasbench.decoders.greedy import Greedy
 
 from dasbench import DasbenchError, Document
+from dasbench.decoders.greedy import Greedy
 from dasbench.models.loading import load_generator
 from dasbench.models.locating import locate
 

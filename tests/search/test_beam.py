@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 import tiny
 import torch
-from dasbench.decoders.beam import Beam
-from dasbench.decoders.beam_rules import BeamRules
-from dasbench.decoders.greedy import Greedy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dasbench import CandidateScorer, DasbenchError
+from dasbench.decoders.beam import Beam
+from dasbench.decoders.beam_rules import BeamRules
+from dasbench.decoders.greedy import Greedy
 from dasbench.models.loading import load_generator
 from dasbench.models.locating import locate
 from dasbench.search import hypotheses

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 import tiny
 import torch
-from dasbench.decoders.beam import Beam
-from dasbench.decoders.beam_rules import BeamRules
-from dasbench.decoders.greedy import Greedy
 
 from dasbench import Document
 from dasbench.data.corpus import open_corpus
+from dasbench.decoders.beam import Beam
+from dasbench.decoders.beam_rules import BeamRules
+from dasbench.decoders.greedy import Greedy
 from dasbench.models import kernels, lanes
 from dasbench.models.dense_cache import DenseCache
 from dasbench.models.indexed_cache import IndexedCache

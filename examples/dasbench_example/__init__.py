@@ -1,0 +1,1 @@
+"""A decoder, a metric and a task for dasbench."""

@@ -1,0 +1,70 @@
+"""The package in examples/, installed as a third party's would be."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tiny
+
+from dasbench.cli.app import main
+from dasbench.plugins import registry
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("example")
+    shutil.copytree(EXAMPLES, folder / "source")  # Building leaves files beside the source.
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", *offline]
+    subprocess.run([*pip, "--target", folder / "site", folder / "source"], check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder / "site")
+        registry._installed.cache_clear()
+        yield
+    registry._installed.cache_clear()
+
+
+def test_each_plugin_is_under_forty_lines():
+    assert max(len(path.read_text().splitlines()) for path in EXAMPLES.glob("dasbench_example/*.py")) < 40
+
+
+def test_through_run_leaderboard_and_check(installed, tiny_model, tmp_path, monkeypatch, capsys):
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["dasbench", *map(str, arguments), "--json"])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code or 0, capsys.readouterr().out
+
+    model = ["--model", tiny_model("gpt2").folder, "--device", "cpu", "--set", "max_tokens=12", "--set", "alpha=50"]
+    chosen = ["--decoder", "beam,grounded,lead", "--task", "harbour", "--metrics", "default,compression"]
+    code, printed = command("run", *chosen, *model, "--out", tmp_path)
+    beam, grounded, lead = json.loads(printed)
+    assert (code, grounded["n"]) == (0, 16)
+    assert grounded["metrics"]["nov1"]["value"] < beam["metrics"]["nov1"]["low"]
+    assert lead["metrics"]["compression"]["value"] == 100
+
+    code, printed = command("leaderboard", tmp_path, "--metrics", "rouge1,delta_compression")
+    assert code == 0
+    assert all(word in printed for word in ("grounded", "delta_compression", "made from a template"))
+
+    gate = ["--baseline", tmp_path / "baseline.json", "--metrics", "delta_compression"]
+    assert command("check", grounded["run_dir"], *gate[:2], "--update")[0] == 0
+    assert [command("check", run["run_dir"], *gate)[0] for run in (grounded, lead)] == [0, 1]
+
+
+def test_the_scorers_state_follows_the_beams_and_the_lanes(installed, tiny_model, any_cache):
+    from dataclasses import replace
+
+    from dasbench_example.grounded import Grounded, StrayTokens
+
+    documents, decoder = tiny.documents([3, 9, 14, 5, 7]), Grounded(max_tokens=9)
+    context = tiny.context(replace(tiny_model("t5").generator, max_batch_tokens=150))
+    finished = ([output] for output in decoder.decode(documents, context))
+    sources = {one.id: decoder.reader(context.generator).read(one).tokens for one in documents}
+    for (one,) in decoder.replay(documents, context, StrayTokens(context.generator), finished):
+        assert one.score == -sum(token not in sources[one.output.id] for token in one.output.tokens)
