@@ -8,8 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dasbench.errors import DasbenchError
-from dasbench.storage import check_version, fingerprint, write_atomically
+from dasbench.storage import fingerprint, read_versioned, write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -52,9 +51,8 @@ class Artifact:
     @classmethod
     def load(cls, folder: str | Path) -> "Artifact":
         path = Path(folder, MANIFEST).expanduser()
-        try:
-            manifest = json.loads(path.read_bytes())
-            check_version(path, manifest["format_version"], FORMAT_VERSION)
+
+        def parse(manifest: Mapping[str, Any]) -> "Artifact":
             artifact = cls(
                 {name: path.with_name(name).read_bytes() for name in manifest["files"]},
                 dict(manifest["facts"]),
@@ -64,8 +62,6 @@ class Artifact:
             )
             if artifact.checksums != manifest["files"]:
                 raise ValueError("a file does not match its checksum")
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise DasbenchError(
-                f"The checkpoint in {folder} is missing or damaged ({error}). Train it again."
-            ) from error
-        return artifact
+            return artifact
+
+        return read_versioned(path, FORMAT_VERSION, parse, "Train the checkpoint again.")

@@ -6,12 +6,15 @@ import json
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 from dasbench.errors import DasbenchError
 from dasbench.progress import log
+
+Parsed = TypeVar("Parsed")
 
 DRAFTS = f".*.{'[0-9a-f]' * 8}.tmp"
 """The names under which `write_atomically` writes. A kill leaves such a file behind."""
@@ -70,6 +73,17 @@ def check_version(path: Path, found: int, known: int) -> None:
         raise DasbenchError(
             f"{path} has format version {found}, and this release reads up to {known}. Upgrade dasbench."
         )
+
+
+def read_versioned(path: Path, known: int, parse: Callable[[Any], Parsed], mend: str) -> Parsed:
+    """What `parse` makes of a JSON file that has a `format_version`. `mend` is the advice if it is damaged."""
+    try:
+        stored = json.loads(path.read_bytes())
+        check_version(path, stored["format_version"], known)
+        return parse(stored)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise DasbenchError(f"{path} is missing or damaged ({reason}). {mend}") from error
 
 
 @contextmanager

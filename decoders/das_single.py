@@ -1,6 +1,6 @@
 """Discriminative Adversarial Search with a discriminator that is trained once (Scialom et al. 2020, §4.1).
 
-Preparing costs one beam search over the training documents, and three over the held-out ones to tune α.
+Preparing costs one beam search over the training documents, and two over the held-out ones to tune α.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,8 +26,8 @@ from dasbench import (
 
 from .beam import Beam
 
-ALPHAS = (3.0, 1.5, 4.5)
-"""The default, then the others that tuning tries."""
+ALPHAS = (4.0, 2.0)
+"""The default, then what else tuning tries. None is higher: false statements would follow, which it cannot see."""
 TUNING_MARGIN = 1.0
 """Another α must beat the default by this much merit, which is about the noise on 200 documents."""
 LEAST_TO_TUNE, MOST_HELD_OUT = 50, 200

@@ -2,6 +2,7 @@ import functools
 import json
 import os
 import random
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +17,20 @@ def own_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("DASBENCH_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """The command line, in this process. It gives the exit code, stdout and stderr."""
+    from dasbench.cli.app import main
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["dasbench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code or 0, *capsys.readouterr()
+
+    return call
 
 
 @pytest.fixture(scope="session")

@@ -4,12 +4,13 @@ import json
 import multiprocessing
 import os
 import runpy
+import signal
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-PATIENCE = 300
+PATIENCE = 120
 FAULTY = Path(__file__).with_name("faulty_decoders.py")
 
 _context = multiprocessing.get_context("forkserver")
@@ -60,6 +61,7 @@ class Process:
 
 def _main(module, arguments, logs, cwd, environment, first):
     os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits that it is ignored.
     os.chdir(cwd)
     os.environ.update({name: str(value) for name, value in environment.items()})
     for stream in 1, 2:

@@ -4,7 +4,10 @@ import argparse
 from pathlib import Path
 
 import commands
+import comparing
 import decoding
+import sampling
+import scaling
 import torch
 import transformers
 from timing import HEADER
@@ -17,6 +20,7 @@ PARTS = {
     for part in (
         *(decoding.bart, decoding.t5, decoding.single, decoding.chat, decoding.das, decoding.prefix_lm),
         *(decoding.precision, commands.score, commands.startup, commands.interfaces, commands.memory),
+        *(sampling.sampling, comparing.comparing, scaling.workers),
     )
 }
 

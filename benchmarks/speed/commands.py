@@ -32,7 +32,7 @@ def call(*command: object) -> float:
 
 
 def score(setting: Setting) -> None:
-    for file in (setting.data / "published").glob("*.jsonl.gz") if setting.data else ():
+    for file in setting.published():
         contenders = {
             "ours": partial(call, *DASBENCH, "score", file),
             "rouge-score": partial(call, sys.executable, "-c", ROUGE_SCORE, file),
@@ -50,11 +50,14 @@ def startup(setting: Setting) -> None:
         print_row(f"`dasbench {argument}`", "`import torch`", timings[argument], timings["torch"])
 
 
+def flags_of(setting: Setting, model: str, task: str, limit: int) -> list[str]:
+    options = {"model": setting.model(model), "limit": limit, "device": setting.device, "split": "validation"}
+    return [f"--{key}={value}" for key, value in (options | setting.task(task)).items() if value]
+
+
 def run_command(setting: Setting, model: str, task: str, limit: int) -> float:
-    options = {"model": setting.model(model), "limit": limit, "device": setting.device, **setting.task(task)}
-    flags = [part for key, value in options.items() if value for part in (f"--{key}", value)]
     with tempfile.TemporaryDirectory() as out:
-        return call(*DASBENCH, "run", "--decoder", "beam", "--split", "validation", "--out", out, *flags)
+        return call(*DASBENCH, "run", "--decoder", "beam", "--out", out, *flags_of(setting, model, task, limit))
 
 
 def interfaces(setting: Setting) -> None:

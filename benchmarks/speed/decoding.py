@@ -12,6 +12,7 @@ from workloads import BART, CHAT, T5, Context, Setting, decode
 
 import dasbench
 from dasbench import Candidates, CandidateScorer, Example, Generator, Prediction, Shape, Source
+from dasbench.comparing.measuring import measure
 from dasbench.decoders.beam import Beam
 from dasbench.decoders.das_single import DasSingle
 from dasbench.discriminators.prefix_lm import PrefixLm, Reading
@@ -59,15 +60,23 @@ def best_batch(peer: Transformers | CTranslate2, prompts: Sequence[Sequence[int]
     return best
 
 
+def peers_of(
+    generator: Generator, prompts: Sequence[Sequence[int]], beams: int, setting: Setting
+) -> dict[Transformers | CTranslate2, int]:
+    """The other engines, warmed up, each with its best batch size."""
+    peers = [Transformers(generator), *([CTranslate2(generator)] if setting.device == "cpu" else [])]
+    for peer in peers:
+        peer([prompts[0][:8]], 1, beams, 2)
+    return {peer: best_batch(peer, prompts, beams, setting) for peer in peers}
+
+
 def against_peers(setting: Setting, model: str, task: str, count: int, beams: int = 5) -> None:
     generator, examples = setting.generator(model), setting.examples(task, count)
     decoder = Beam(beams=beams, max_tokens=setting.max_tokens)
     prompts = [decoder.reader(generator).read(example.document).tokens for example in examples]
-    peers = [Transformers(generator), *([CTranslate2(generator)] if setting.device == "cpu" else [])]
-    for peer in peers:
-        peer([prompts[0][:8]], 1, beams, 2)
-    batches = {peer.name: best_batch(peer, prompts, beams, setting) for peer in peers}
-    contenders = {peer.name: partial(peer, prompts, batches[peer.name], beams, decoder.max_tokens) for peer in peers}
+    peers = peers_of(generator, prompts, beams, setting)
+    batches = {peer.name: batch for peer, batch in peers.items()}
+    contenders = {peer.name: partial(peer, prompts, batch, beams, decoder.max_tokens) for peer, batch in peers.items()}
     with counting_products() as operations:
         timings = race({"ours": partial(decode, decoder, examples, Context(generator)), **contenders}, setting.repeats)
     ours = timings.pop("ours")
@@ -153,14 +162,14 @@ def prefix_lm(setting: Setting) -> None:
 
 
 def _change(examples: Sequence[Example], exact: Sequence[str], texts: Sequence[str]) -> str:
-    scorer = dasbench.Scorer(["rouge"])
-    first, second = (
-        scorer.score([Prediction(one.id, None, one.references, text) for one, text in zip(examples, side, strict=True)])
-        for side in (exact, texts)
-    )
-    gain = second.metrics["rouge1"].value - first.metrics["rouge1"].value
-    changed = sum(one != other for one, other in zip(exact, texts, strict=True))
-    return f"{changed}/{len(texts)} outputs change, ROUGE-1 {gain:+.2f}"
+    def scores(side: Sequence[str]) -> dasbench.Scores:
+        rows = [Prediction(one.id, None, one.references, text) for one, text in zip(examples, side, strict=True)]
+        return dasbench.Scorer(["rouge"]).score(rows)
+
+    before, after = measure([scores(exact), scores(texts)], ["rouge1"])
+    gain = after.against(before, "rouge1").estimate
+    changed = f"{after.differing(before)}/{len(texts)} outputs change"
+    return f"{changed}, ROUGE-1 {gain.value:+.1f} [{gain.low:+.1f}, {gain.high:+.1f}]"
 
 
 def precision(setting: Setting) -> None:

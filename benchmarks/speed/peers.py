@@ -64,10 +64,10 @@ class CTranslate2:
         engine = ctranslate2.Translator if generator.network.encoder else ctranslate2.Generator
         self.model = engine(str(folder), compute_type=compute_type, intra_threads=torch.get_num_threads())
 
-    def __call__(self, prompts: Prompts, batch: int, beams: int, max_tokens: int) -> list[list[int]]:
+    def __call__(self, prompts: Prompts, batch: int, beams: int, max_tokens: int, **options: Any) -> list[list[int]]:
         tokenizer, form = self.generator.tokenizer, self.generator.format
         sources = [tokenizer.convert_ids_to_tokens(list(prompt)) for prompt in prompts]
-        options = {"max_batch_size": batch, "beam_size": beams, "length_penalty": 0}
+        options |= {"max_batch_size": batch, "beam_size": beams, "length_penalty": 0}
         if self.generator.network.encoder is None:
             results = self.model.generate_batch(
                 sources, max_length=max_tokens, include_prompt_in_result=False, end_token=list(form.ends), **options

@@ -68,6 +68,10 @@ class Setting:
     def examples(self, task: str, count: int) -> tuple[Example, ...]:
         return open_corpus(**self.task(task)).evaluation("validation", count).examples
 
+    def published(self) -> list[Path]:
+        """The outputs of published systems."""
+        return sorted((self.data / "published").glob("*.jsonl.gz")) if self.data else []
+
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
 

@@ -13,7 +13,7 @@ from dasbench.comparing.systems import System
 from dasbench.errors import DasbenchError
 from dasbench.scoring.scores import Fingerprints, Scores, Statistics
 from dasbench.stats.bootstrap import Estimate
-from dasbench.storage import check_version, write_atomically
+from dasbench.storage import check_version, read_versioned, write_atomically
 
 FORMAT_VERSION = 1
 DIGITS = 6
@@ -74,14 +74,10 @@ def _short(number: float) -> float:
 
 
 def read_baseline(path: Path) -> System:
-    try:
-        stored = json.loads(path.read_bytes())
-        check_version(path, stored["format_version"], FORMAT_VERSION)
+    def parse(stored: dict[str, Any]) -> System:
         return System(str(stored["system"]), str(stored["system"]), path, _restore(stored), None)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise DasbenchError(
-            f"The baseline {path} is damaged ({error}). Restore it, or write it again with --update."
-        ) from error
+
+    return read_versioned(path, FORMAT_VERSION, parse, "Restore the baseline, or write it again with --update.")
 
 
 def _restore(stored: dict[str, Any]) -> Scores:

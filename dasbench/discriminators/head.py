@@ -16,6 +16,7 @@ from dasbench.discriminators import traits as column
 from dasbench.discriminators.fitting import Fit, Schedule
 from dasbench.discriminators.head_parts import Content, Ending, Tally, Wording, normalised
 from dasbench.discriminators.lessons import Course, Lesson
+from dasbench.discriminators.support import Leaps
 from dasbench.discriminators.traits import trace, traits
 from dasbench.discriminators.words import ORDERS, SOURCE_TOKENS, SourceWords, Spelling, Words, token_pieces
 from dasbench.models.generator import Generator
@@ -25,7 +26,15 @@ from dasbench.models.prompting import Source
 from dasbench.progress import track
 from dasbench.search.scorer import Candidates, CandidateScorer, pick
 
-WEIGHTS = {"wording": 0.3, "content": 4.0, "length": 3.5, "repetition": 1.0, "novelty": 0.8}
+WEIGHTS = {
+    "wording": 0.3,
+    "content": 4.0,
+    "length": 4.5,
+    "repetition": 1.25,
+    "loops": 1.0,
+    "novelty": 0.8,
+    "support": 0.45,
+}
 SCHEDULE = Schedule(learning_rate=2e-3, documents_per_batch=16, epochs=6, weight_decay=0.1)
 
 
@@ -44,13 +53,14 @@ class Head(nn.Module):
         self.config = dict(config)
         self.spelling = Spelling(config["vocabulary"])
         self.wording, self.content, self.length = Wording(config["width"]), Content(config["width"]), Ending()
-        self.repetition = Tally([column.REPEATED[0], column.REPEATED[2]], sign=-1)
+        self.repetition, self.loops = (Tally([column.REPEATED[order]], sign=-1) for order in (0, 2))
         self.novelty = Tally(column.NOVEL, sign=1)
 
     @classmethod
     def untrained(cls, generator: Generator) -> Self:
-        head = cls({"vocabulary": generator.network.vocabulary_size, "width": generator.network.width})
-        head.spelling.learn(token_pieces(generator.tokenizer, generator.network.vocabulary_size))
+        network = generator.network
+        head = cls({"vocabulary": network.vocabulary_size, "width": network.width, "weights": WEIGHTS})
+        head.spelling.learn(token_pieces(generator.tokenizer, network.vocabulary_size))
         return head
 
     def learn(self, generator: Generator, course: Course, progress: Path) -> list[Sequence[Tensor]]:
@@ -73,7 +83,7 @@ class Head(nn.Module):
         fit.run(train, held_out, course.seed, progress)
         verdicts: list[Sequence[Tensor]] = []
         for one in held_out:
-            total = torch.cat(fit.judge([one])) + self.repetition(one.traits) + self.novelty(one.traits)
+            total = sum((part(one.traits) for part in (self.loops, self.novelty)), torch.cat(fit.judge([one])))
             verdicts.append(total.split([len(text) for text in one.texts])[:2])
         return verdicts
 
@@ -121,16 +131,19 @@ class Head(nn.Module):
             tokens = torch.tensor([token for (text,) in texts for token in text], device=ends.device)
             stops = prefixes[1][self.spelling.is_stop[tokens]]
             stubs = torch.stack([rows[0] for rows in generated[::4]])
-            self.length.learn(human_ends, torch.cat([stops if len(stops) else ends, stubs]), 1.0, 8 * noise)
-            self.repetition.learn(*prefixes, 1.0, noise)
-            # Novelty is learnt once: pressed further, it is bought with false statements.
-            self.novelty.learn(*prefixes, 1.0, noise)
+            self.length.learn(human_ends, torch.cat([stops if len(stops) else ends, stubs]), 8 * noise)
+            self.repetition.learn(*prefixes, noise)
+            # These are learnt once. Pressed further, novelty is bought with false statements; and outputs that
+            # have lost their loops would teach that loops are human.
+            self.loops.learn(*prefixes, noise)
+            self.novelty.learn(*prefixes, noise)
         else:
-            self.length.learn(human_ends, ends, 1.5, 0.02 + 8 * noise)
-            self.repetition.learn(*prefixes, 1.0, 0.001 + noise)
+            self.length.learn(human_ends, ends, 0.01 + 8 * noise, only_mean=True)
+            self.repetition.learn(*prefixes, 0.001 + noise)
 
     def scorer(self, generator: Generator, without: Collection[str] = ()) -> CandidateScorer:
-        return _Scorer(self.eval(), generator, {part: w for part, w in WEIGHTS.items() if part not in without})
+        weights = {part: weight for part, weight in self.config["weights"].items() if part not in without}
+        return _Scorer(self.eval(), generator, weights)
 
 
 @torch.no_grad()
@@ -152,6 +165,7 @@ class _Scorer(CandidateScorer):
         self.source = SourceWords.of(self.head.spelling, [[0]] * shape.lanes, ORDERS * SOURCE_TOKENS + 1)
         # The GRU's state; then the content logit, and the last word's part in it.
         self.memory = torch.zeros(*size, Wording.SIZE + 2, device=self.device)
+        self.leaps = Leaps(self.head.spelling, *size)
 
     def start(self, lanes: Sequence[int], sources: Sequence[Source]) -> None:
         index = torch.tensor(lanes, device=self.device)
@@ -159,6 +173,7 @@ class _Scorer(CandidateScorer):
         self.source.put(index, new)
         self.words.clear(index)
         self.memory[index] = 0
+        self.leaps.start(lanes, [source.uncut for source in sources])
 
     def score(self, candidates: Candidates) -> Tensor:
         head, tokens = self.head, candidates.tokens
@@ -172,7 +187,8 @@ class _Scorer(CandidateScorer):
 
         # A word counts as it stands: a piece that lengthens it replaces its worth.
         worth = head.content.worth(self.content_tokens[tokens], rows) * head.spelling.has_letters[tokens]
-        last = last * (self.tried.count == before.count)[..., None]
+        starts = self.tried.count != before.count
+        last = last * ~starts[..., None]
         worth = torch.where(head.spelling.blank[tokens, None], last, worth[..., None])
         total = total - last + worth
         self.tried_memory = torch.cat([hidden, total, worth], 2)
@@ -182,7 +198,9 @@ class _Scorer(CandidateScorer):
             "content": logsigmoid(total[..., 0]),
             "length": logsigmoid(head.length(rows)) * candidates.ends,
             "repetition": logsigmoid(head.repetition(rows)),
+            "loops": logsigmoid(head.loops(rows)),
             "novelty": logsigmoid(head.novelty(rows)),
+            "support": -self.leaps.count(candidates, self.tried, starts),
         }
         return sum(
             (weight * log_d[part] for part, weight in self.weights.items()),
@@ -191,3 +209,4 @@ class _Scorer(CandidateScorer):
 
     def keep(self, chosen: Tensor) -> None:
         self.words, self.memory = self.tried.pick(chosen), pick(self.tried_memory, chosen)
+        self.leaps.keep(chosen)

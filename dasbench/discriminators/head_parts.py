@@ -117,9 +117,11 @@ class Regression(nn.Module):
     def forward(self, traits: Tensor) -> Tensor:
         return self.features(traits) @ self.weight
 
-    def _fit(self, human: Tensor, other: Tensor, shares: Sequence[Tensor], ridge: float) -> Tensor:
-        """Newton's method on Eq. 2, with each row's share of its class."""
-        features = self.features(torch.cat([human, other])).double()
+    def _fit(
+        self, human: Tensor, other: Tensor, shares: Sequence[Tensor], ridge: float, size: int | None = None
+    ) -> Tensor:
+        """Newton's method on Eq. 2 for the first `size` weights, with each row's share of its class."""
+        features = self.features(torch.cat([human, other]))[:, :size].double()
         share = torch.cat([part / part.sum().clamp(min=1e-9) for part in shares]).double()
         is_human = (torch.arange(len(features), device=features.device) < len(human)).double()
         weight = features.new_zeros(features.shape[1])
@@ -149,13 +151,13 @@ class Tally(Regression):
         counts = torch.stack([traits[..., one] for one in self.columns], -1)
         return torch.cat([self.by_words[self._words(traits)], counts / 4], -1)
 
-    def learn(self, human: Tensor, other: Tensor, step: float, ridge: float) -> None:
+    def learn(self, human: Tensor, other: Tensor, ridge: float) -> None:
         """The classes are balanced at each length, so that length itself tells this part nothing."""
         words = [self._words(rows) for rows in (human, other)]
         counts = [part.bincount(minlength=len(self.by_words)).float() for part in words]
         common = torch.minimum(*(count / count.sum() for count in counts))
         shares = [(common / count.clamp(min=1))[part] for count, part in zip(counts, words, strict=True)]
-        self.weight = self.weight + step * self._fit(human, other, shares, ridge)
+        self.weight += self._fit(human, other, shares, ridge)
         # The counts are correlated, and noise can turn one's sign. The search would exploit that.
         slopes = self.weight[len(WORD_KNOTS) :]
         slopes.masked_fill_(slopes * self.sign < 0, 0)
@@ -163,6 +165,8 @@ class Tally(Regression):
 
 class Ending(Regression):
     """Judges only where a summary ends, given its source's size."""
+
+    STEP = 2.5  # The search follows one fit only a third of the way.
 
     def __init__(self) -> None:
         super().__init__(6)
@@ -172,6 +176,10 @@ class Ending(Regression):
         stub = 3 * (-traits[..., column.WORDS] / 2).exp()
         return torch.stack([torch.ones_like(words), words - 1, words.log(), words.log() * size, size, stub], -1)
 
-    def learn(self, human: Tensor, other: Tensor, step: float, ridge: float) -> None:
+    def learn(self, human: Tensor, other: Tensor, ridge: float, only_mean: bool = False) -> None:
+        """A later round fits `only_mean`: matching the spread of human lengths would drive summaries to extremes."""
         shares = [torch.ones_like(rows[:, 0]) for rows in (human, other)]
-        self.weight = self.weight + step * self._fit(human, other, shares, ridge)
+        if only_mean:
+            self.weight[:2] += self.STEP * self._fit(human, other, shares, ridge, 2)
+        else:
+            self.weight += self._fit(human, other, shares, ridge)

@@ -49,6 +49,10 @@ class Spelling(nn.Module):
         self.has_letters = self.blank.new_tensor([any(map(str.isalnum, piece)) for piece in pieces])
         self.is_stop = self.blank.new_tensor([piece.strip()[-1:] in tuple(".!?。") for piece in pieces])
 
+    def joins(self, tokens: Tensor) -> Tensor:
+        """Which of a text's tokens lengthen the word before them."""
+        return self.joins_left[tokens] & functional.pad(self.joins_right[tokens[:-1]], (1, 0))
+
 
 def token_pieces(tokenizer: Any, vocabulary: int) -> list[str]:
     """Each token's text as it reads in the middle of a summary, with its leading space."""
@@ -74,7 +78,7 @@ class SourceWords:
         keys = spelling.key.new_full((len(sources), capacity), NO_KEY)
         places = torch.zeros_like(keys, dtype=torch.float32)
         for row, source in enumerate(sources):
-            found = _ngram_keys(spelling, keys.new_tensor(source[:SOURCE_TOKENS], dtype=torch.long))
+            found = ngram_keys(spelling, keys.new_tensor(source[:SOURCE_TOKENS], dtype=torch.long))
             keys[row, : found.numel()], order = found.flatten().sort(stable=True)
             places[row, : found.numel()] = order / found.numel()
         return cls(keys, places, places.new_tensor([len(source) for source in sources]))
@@ -83,10 +87,9 @@ class SourceWords:
         self.keys[lanes], self.places[lanes], self.sizes[lanes] = new.keys, new.places, new.sizes
 
 
-def _ngram_keys(spelling: Spelling, tokens: Tensor) -> Tensor:
+def ngram_keys(spelling: Spelling, tokens: Tensor) -> Tensor:
     """[tokens, ORDERS]: what `Words.after` would find at each token, computed for all at once."""
-    joined = spelling.joins_left[tokens] & functional.pad(spelling.joins_right[tokens[:-1]], (1, 0))
-    word = (~joined & ~spelling.blank[tokens]).cumsum(0) + ORDERS
+    word = (~spelling.joins(tokens) & ~spelling.blank[tokens]).cumsum(0) + ORDERS
     own = spelling.key[tokens].long()
     words = own.new_zeros(len(tokens) + ORDERS + 1).index_add_(0, word, own)
     keys = [own.cumsum(0) - words.cumsum(0)[word - 1]]

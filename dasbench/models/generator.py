@@ -69,8 +69,7 @@ class Generator:
         elif prompt is None and self.network.source_is_causal:
             prompt = f"{PLACEHOLDER}\nTL;DR:"
         elif prompt is None:
-            tasks = self.checkpoint.config().get("task_specific_params") or {}
-            prompt = (tasks.get("summarization", {}).get("prefix") or "") + PLACEHOLDER
+            prompt = self.checkpoint.prefix() + PLACEHOLDER
 
         positions = self.network.max_positions or UNSET_LIMIT
         room = positions if has_encoder else positions - max_tokens

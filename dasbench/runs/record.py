@@ -1,13 +1,11 @@
 """`run.json`: what was run, on what, and at what cost."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import pydantic
 
-from dasbench.errors import DasbenchError
-from dasbench.storage import check_version, write_atomically
+from dasbench.storage import read_versioned, write_atomically
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
@@ -85,13 +83,5 @@ class RunRecord(_Record, frozen=True):
 
     @classmethod
     def load(cls, folder: Path) -> "RunRecord":
-        path = folder / RUN_FILE
-        try:
-            stored = json.loads(path.read_bytes())
-            check_version(path, stored["format_version"], FORMAT_VERSION)
-            return cls.model_validate(stored)
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            reason = str(error).splitlines()[0]
-            raise DasbenchError(
-                f"{path} is missing or damaged ({reason}). Move that folder away, and run again."
-            ) from error
+        mend = "Move that folder away, and run again."
+        return read_versioned(folder / RUN_FILE, FORMAT_VERSION, cls.model_validate, mend)

@@ -15,7 +15,7 @@ from dasbench.errors import DasbenchError
 from dasbench.plugins.metric import METRICS, Better, Metric
 from dasbench.records import Prediction
 from dasbench.stats.bootstrap import Array, Estimate
-from dasbench.storage import check_version, file_fingerprint, write_atomically
+from dasbench.storage import file_fingerprint, read_versioned, write_atomically
 
 FORMAT_VERSION = 1
 SCORES_FILE = "scores.json"
@@ -66,7 +66,7 @@ class Statistics:
         """The metric whose `evaluate` takes these rows, or any sums of them."""
         plugin = METRICS.load(self.name)
         metric = plugin() if self.settings == plugin().settings() else plugin.configure(self.settings)
-        if metric.signature() != self.signature:
+        if not metric.can_evaluate(self.signature):
             raise DasbenchError(
                 f"These scores define '{self.name}' as {self.signature}, and the installed metric as "
                 f"{metric.signature()}. Score the outputs again."
@@ -164,22 +164,20 @@ def save_scores(scores: Scores, folder: str | Path) -> None:
 def load_scores(folder: str | Path) -> Scores:
     """Read what `save_scores` wrote. Missing, damaged or newer files raise `DasbenchError`."""
     folder = Path(folder)
-    try:
-        stored = json.loads((folder / SCORES_FILE).read_bytes())
-        check_version(folder / SCORES_FILE, stored["format_version"], FORMAT_VERSION)
+
+    def parse(stored: Mapping[str, Any]) -> Scores:
         if file_fingerprint(folder / STATISTICS_FILE) != stored["statistics_fingerprint"]:
-            raise ValueError(f"{STATISTICS_FILE} does not belong to {SCORES_FILE}")
+            raise ValueError(f"{STATISTICS_FILE} does not belong to it")
         return _restore(stored, safetensors.numpy.load_file(folder / STATISTICS_FILE))
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise DasbenchError(
-            f"The scores in {folder} are missing or damaged ({error}). Score the outputs again."
-        ) from error
+
+    return read_versioned(folder / SCORES_FILE, FORMAT_VERSION, parse, "Score the outputs again.")
 
 
 def _restore(stored: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Scores:
+    values = [value for part in stored["statistics"].values() for value in part["better"]]
     return Scores(
         signature=stored["signature"],
-        metrics={name: Estimate(**fields) for name, fields in stored["metrics"].items()},
+        metrics={name: Estimate(**stored["metrics"][name]) for name in values},
         human={name: Estimate(**fields) for name, fields in stored["human"].items()},
         empty_outputs=stored["empty_outputs"],
         notes=tuple(stored["notes"]),

@@ -1,14 +1,12 @@
 """`training.json`: what a model was trained on, how, and how that went."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import pydantic
 
-from dasbench.errors import DasbenchError
 from dasbench.models.locating import TRAINING_FILE, TRAINING_FORMAT_VERSION
-from dasbench.storage import check_version, write_atomically
+from dasbench.storage import read_versioned, write_atomically
 
 
 class DomainRecord(pydantic.BaseModel, frozen=True):
@@ -79,11 +77,5 @@ class TrainingRecord(pydantic.BaseModel, frozen=True):
 
     @classmethod
     def load(cls, folder: Path) -> "TrainingRecord":
-        path = folder / TRAINING_FILE
-        try:
-            stored = json.loads(path.read_bytes())
-            check_version(path, stored["format_version"], TRAINING_FORMAT_VERSION)
-            return cls.model_validate(stored)
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            reason = str(error).splitlines()[0]
-            raise DasbenchError(f"{path} is damaged ({reason}). Choose another --out.") from error
+        mend = "Choose another --out."
+        return read_versioned(folder / TRAINING_FILE, TRAINING_FORMAT_VERSION, cls.model_validate, mend)

@@ -5,50 +5,37 @@ import sys
 
 import pytest
 
-from dasbench.cli.app import main
-
-
-@pytest.fixture
-def dasbench(monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["dasbench", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return call
-
 
 @pytest.fixture
 def flags(options):
     return ["--task", options["task"], "--model", options["model"], "--set", "max_tokens=8", "--train-limit", 32]
 
 
-def test_run_prints_json_and_nothing_else(dasbench, flags, tmp_path):
-    code, out, _ = dasbench("run", "--decoder", "greedy,beam", *flags, "--out", tmp_path, "--json")
+def test_run_prints_json_and_nothing_else(command, flags, tmp_path):
+    code, out, _ = command("run", "--decoder", "greedy,beam", *flags, "--out", tmp_path, "--json")
     greedy, beam = json.loads(out)
     assert (code, greedy["decoder"], beam["task"], beam["n"], beam["reused"]) == (0, "greedy", "toy", 12, 0)
     assert set(beam["timing"]) == {"load_seconds", "prepare_seconds", "decode_seconds", "score_seconds"}
     assert set(beam["metrics"]["delta_len"]) == {"value", "low", "high"}
-    _, out, _ = dasbench("score", f"{beam['run_dir']}/outputs.jsonl", "--json")
+    _, out, _ = command("score", f"{beam['run_dir']}/outputs.jsonl", "--json")
     assert json.loads(out)["metrics"] == beam["metrics"]
 
 
-def test_train_reports_accuracy_by_position(dasbench, flags):
-    code, out, err = dasbench("train", "discriminator", *flags)
+def test_train_reports_accuracy_by_position(command, flags):
+    code, out, err = command("train", "discriminator", *flags)
     assert code == 0
     assert [line.split()[0] for line in out.splitlines()[1:]] == ["token", "1", "2", "5"]
     assert "DAS will decode 32 training documents" in err
 
 
-def test_summarize_reads_standard_input(dasbench, options, monkeypatch):
+def test_summarize_reads_standard_input(command, options, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"the ferry sank .\nthe crew swam .\n")))
-    code, out, _ = dasbench("summarize", "-", "--decoder", "greedy", "--model", options["model"])
+    code, out, _ = command("summarize", "-", "--decoder", "greedy", "--model", options["model"])
     assert (code, len(out.splitlines())) == (0, 1)
 
 
-def test_list_shows_settings_and_defaults(dasbench):
-    code, out, _ = dasbench("list", "decoders")
+def test_list_shows_settings_and_defaults(command):
+    code, out, _ = command("list", "decoders")
     assert code == 0
     assert all(text in out for text in ("das-retrain:", "block_ngram=3", "One of: power, gnmt"))
 
@@ -62,8 +49,8 @@ def test_list_shows_settings_and_defaults(dasbench):
         ["list", "x"],
     ],
 )
-def test_a_mistake_is_one_message_and_exit_2(arguments, dasbench):
-    code, out, err = dasbench(*arguments)
+def test_a_mistake_is_one_message_and_exit_2(arguments, command):
+    code, out, err = command(*arguments)
     assert (code, out, err.count("\n"), err[:7]) == (2, "", 1, "Error: ")
 
 
@@ -77,6 +64,6 @@ def test_a_mistake_is_one_message_and_exit_2(arguments, dasbench):
 )
 def test_quick_commands_import_nothing_heavy(arguments, absent, tmp_path):
     (tmp_path / "outputs.csv").write_text("source,reference,output\nthe ferry sank,it sank,a boat sank\n")
-    command = [sys.executable, "-X", "importtime", "-m", "dasbench", *arguments]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    line = [sys.executable, "-X", "importtime", "-m", "dasbench", *arguments]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert not absent & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -5,22 +5,13 @@ import sys
 import pytest
 from made_up_runs import predictions, write_run
 
-from dasbench.cli.app import main
-
 
 @pytest.fixture
-def dasbench(monkeypatch, capsys, tmp_path):
+def dasbench(command, monkeypatch, tmp_path):
     write_run(tmp_path / "runs" / "beam", predictions(0.7, n=30, extra=3))
     write_run(tmp_path / "runs" / "worse", predictions(0.3, 1, n=30, extra=3))
     monkeypatch.chdir(tmp_path)
-
-    def call(line, *more):
-        monkeypatch.setattr(sys, "argv", ["dasbench", *line.split(), *map(str, more)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return call
+    return lambda line, *more: command(*line.split(), *more)
 
 
 def test_check_exits_0_1_and_2_and_writes_its_reports(dasbench, tmp_path):

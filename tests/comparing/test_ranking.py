@@ -85,6 +85,6 @@ def test_the_compact_table_adds_what_was_asked_for(tmp_path):
     assert "unsourced" not in leaderboard(plain).tables[0].shown
     assert "unsourced" in leaderboard(asked).tables[0].shown
     assert set(leaderboard(plain, metrics="all").tables[0].shown) == set(Scorer().score(predictions(n=1)).metrics)
-    assert leaderboard(plain, metrics="len").tables[0].rows[0].rank is None
+    assert leaderboard(plain, metrics="len").tables[0].shown == ("rouge1", "len")
     with pytest.raises(DasbenchError, match="Did you mean 'rouge"):
         leaderboard(plain, metrics="ruge1")

@@ -58,8 +58,10 @@ def test_an_edited_file_is_not_served_from_the_cache(tmp_path):
 def test_stale_or_missing_scores_are_made_again_or_flagged(tmp_path, capsys):
     folder = write_run(tmp_path / "beam", ROWS)
     right = rouge1(folder)
-    edit(folder / "scores.json", scorer_fingerprint="old", metrics={"rouge1": {"value": 1.0}})
-    assert rouge1(folder) == right
+    stored = json.loads((folder / "scores.json").read_text())["metrics"]
+    for wrong in stored | {"rouge1": {"value": 1.0}}, {"rouge1": {"value": 1.0}}:
+        edit(folder / "scores.json", scorer_fingerprint="old", metrics=wrong)
+        assert rouge1(folder) == right
     (folder / "scores.json").unlink()
     assert rouge1(folder) == right
     assert "missing or damaged" in capsys.readouterr().err

@@ -36,7 +36,7 @@ def test_das_steers_from_32_documents_and_says_that_it_did_not_tune(kind, family
     assert texts(single) != texts(beam) != texts(retrain)
     assert single.record.artifact != retrain.record.artifact
     assert (single.record.facts["rounds"], retrain.record.facts["rounds"]) == (0, 1)
-    assert (retrain.record.facts["discriminator"], retrain.record.facts["alpha"]) == (kind, 3)
+    assert (retrain.record.facts["discriminator"], retrain.record.facts["alpha"]) == (kind, 4)
     assert any("too few to tune" in note for note in retrain.record.notes)
 
 

@@ -65,7 +65,7 @@ def test_head(family, tiny_model, any_cache):
     generator = tiny_model(family).generator
     head = randomised(Head.untrained(generator))
     vectors = head_module._token_vectors(generator)
-    for source, text, score in recorded(generator, head.scorer(generator)):
+    for source, text, score in recorded(generator, head.scorer(generator, without=["support"])):
         longer, last = [*text, 5, 6, 7], len(text) - 1
         (reading,) = head.read(generator, [Lesson(source, longer, [4], ())], extra_negatives=False)
         rows, tokens = reading.traits[: len(longer)], torch.tensor(longer)
@@ -76,9 +76,10 @@ def test_head(family, tiny_model, any_cache):
             "content": worth[: last + 1].sum(),
             "length": head.length(rows[last]) if rows[last, column.ENDS] else torch.tensor(torch.inf),
             "repetition": head.repetition(rows[last]),
+            "loops": head.loops(rows[last]),
             "novelty": head.novelty(rows[last]),
         }
-        whole = sum(weight * logsigmoid(logits[part]) for part, weight in head_module.WEIGHTS.items())
+        whole = sum(head_module.WEIGHTS[part] * logsigmoid(logit) for part, logit in logits.items())
         assert score == pytest.approx(whole.item(), abs=2e-3)
 
 

@@ -1,6 +1,7 @@
 """The package in examples/, installed as a third party's would be."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,6 @@ from pathlib import Path
 import pytest
 import tiny
 
-from dasbench.cli.app import main
 from dasbench.plugins import registry
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -33,22 +33,20 @@ def test_each_plugin_is_under_forty_lines():
     assert max(len(path.read_text().splitlines()) for path in EXAMPLES.glob("dasbench_example/*.py")) < 40
 
 
-def test_through_run_leaderboard_and_check(installed, tiny_model, tmp_path, monkeypatch, capsys):
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["dasbench", *map(str, arguments), "--json"])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code or 0, capsys.readouterr().out
+def test_through_run_leaderboard_and_check(installed, tmp_path, command):
+    from dasbench_example.harbour import Harbour
 
-    model = ["--model", tiny_model("gpt2").folder, "--device", "cpu", "--set", "max_tokens=12", "--set", "alpha=50"]
+    text = " ".join(example.source for example in Harbour().data()["test"])
+    tiny.save(tmp_path / "model", "gpt2", words=sorted({*tiny.WORDS, *re.findall(r"\w+|\S", text)}))
+    model = ["--model", tmp_path / "model", "--device", "cpu", "--set", "max_tokens=12", "--set", "alpha=50"]
     chosen = ["--decoder", "beam,grounded,lead", "--task", "harbour", "--metrics", "default,compression"]
-    code, printed = command("run", *chosen, *model, "--out", tmp_path)
+    code, printed, _ = command("run", *chosen, *model, "--out", tmp_path, "--json")
     beam, grounded, lead = json.loads(printed)
     assert (code, grounded["n"]) == (0, 16)
     assert grounded["metrics"]["nov1"]["value"] < beam["metrics"]["nov1"]["low"]
     assert lead["metrics"]["compression"]["value"] == 100
 
-    code, printed = command("leaderboard", tmp_path, "--metrics", "rouge1,delta_compression")
+    code, printed, _ = command("leaderboard", tmp_path, "--metrics", "rouge1,delta_compression", "--json")
     assert code == 0
     assert all(word in printed for word in ("grounded", "delta_compression", "made from a template"))
 
