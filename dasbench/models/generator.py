@@ -21,6 +21,7 @@ UNSET_LIMIT = 10**8  # Tokenizers mark "no limit" with a huge number.
 FALLBACK_SOURCE_TOKENS = 1024
 CPU_CACHE_BYTES = 3 * 2**30
 CPU_ROWS = 160  # Past this many hypotheses a CPU gains nothing.
+DOCUMENTS_A_LANE = 3  # A lane's memory is slow to touch for the first time, so a small job makes do with half the rows.
 GPU_ROWS = 2560
 GPU_TOKENS_READ_AT_ONCE = 16384
 
@@ -97,7 +98,8 @@ class Generator:
                 spare = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
                 memory, rows = (torch.cuda.mem_get_info(self.device)[0] + spare) // 2, GPU_ROWS
             else:
-                memory, rows = CPU_CACHE_BYTES, CPU_ROWS
+                memory = CPU_CACHE_BYTES
+                rows = min(max(CPU_ROWS // 2, beams * documents // DOCUMENTS_A_LANE), CPU_ROWS)
             lanes = min(memory // (token_bytes * per_lane), rows // beams)
         return Shape(max(1, min(lanes, documents)), beams, max_tokens, source_tokens)
 

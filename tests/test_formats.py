@@ -1,0 +1,49 @@
+"""What a release stored opens in every later one. The fixtures are never written again: add one for a new version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import tiny
+
+import dasbench
+from dasbench import Artifact, DasbenchError, Document, Output, discriminators
+from dasbench.decoders.das_single import DasSingle
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+def test_a_run_opens_whole():
+    (system,) = dasbench.load_systems(FIXTURES / "run_v1").systems
+    stored = json.loads((FIXTURES / "run_v1" / "scores.json").read_text())
+    assert (system.record.decoder, system.record.facts["discriminator"]) == ("das-retrain", "head")
+    assert system.scores.metrics["rouge1"].value == pytest.approx(stored["metrics"]["rouge1"]["value"])
+    assert len(system.predictions()) == system.scores.n == 12
+    assert dasbench.check(system, FIXTURES / "run_v1")
+
+
+@pytest.mark.parametrize(("kind", "score"), [("head", -3.5309), ("prefix-lm", -0.6940)])
+def test_a_discriminator_scores_as_it_did(kind, score, tiny_model):
+    artifact = Artifact.load(FIXTURES / f"{kind}_v1")
+    assert (discriminators.Saved.of(artifact).kind, len(artifact.trained_on)) == (kind, 32)
+    decoder, context = DasSingle(max_tokens=12), tiny.context(tiny_model("bart").generator, artifact)
+    output = Output("d", "", "end", (tiny.BOS, 5, 6, 9, 9, 13, 4, tiny.EOS))
+    documents = [Document("d", "the ferry sank . the crew swam to shore .")]
+    ((replayed,),) = decoder.replay(documents, context, decoder.scorer(context), [[output]])
+    assert replayed.score == pytest.approx(score, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("fixture", "file", "load"),
+    [
+        ("run_v1", "run.json", dasbench.load_systems),
+        ("run_v1", "scores.json", dasbench.load_systems),
+        ("head_v1", "manifest.json", Artifact.load),
+    ],
+)
+def test_a_newer_version_is_refused_by_name(fixture, file, load, tmp_path):
+    path = shutil.copytree(FIXTURES / fixture, tmp_path / "copy") / file
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    with pytest.raises(DasbenchError, match=f"{file} has format version 99"):
+        load(path.parent)
