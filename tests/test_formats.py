@@ -23,7 +23,7 @@ def test_a_run_opens_whole():
     assert dasbench.check(system, FIXTURES / "run_v1")
 
 
-@pytest.mark.parametrize(("kind", "score"), [("head", -3.5309), ("prefix-lm", -0.6940)])
+@pytest.mark.parametrize(("kind", "score"), [("head", -3.53085), ("prefix-lm", -0.69397)])
 def test_a_discriminator_scores_as_it_did(kind, score, tiny_model):
     artifact = Artifact.load(FIXTURES / f"{kind}_v1")
     assert (discriminators.Saved.of(artifact).kind, len(artifact.trained_on)) == (kind, 32)
@@ -31,7 +31,7 @@ def test_a_discriminator_scores_as_it_did(kind, score, tiny_model):
     output = Output("d", "", "end", (tiny.BOS, 5, 6, 9, 9, 13, 4, tiny.EOS))
     documents = [Document("d", "the ferry sank . the crew swam to shore .")]
     ((replayed,),) = decoder.replay(documents, context, decoder.scorer(context), [[output]])
-    assert replayed.score == pytest.approx(score, abs=1e-3)
+    assert replayed.score == pytest.approx(score, abs=1e-4)
 
 
 @pytest.mark.parametrize(

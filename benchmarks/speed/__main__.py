@@ -30,7 +30,7 @@ parser.add_argument("--data", type=Path, help="a folder with cnndm/, tldr/ and p
 parser.add_argument("--device", default=devices.choose("auto", "auto")[0], choices=["cpu", "cuda"])
 parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--scale", type=float, help="multiplies the numbers of documents; 1 on a CPU, 16 on a GPU")
-parser.add_argument("--train-limit", type=int, default=200)
+parser.add_argument("--train-limit", type=int, default=100)
 parser.add_argument("--random-weights", action="store_true", help="models of real shape and random texts; no download")
 options = vars(parser.parse_args())
 options["scale"] = options["scale"] or (1 if options["device"] == "cpu" else 16)

@@ -71,6 +71,6 @@ def interfaces(setting: Setting) -> None:
 
 
 def memory(setting: Setting) -> None:
-    for model, task, limit in (T5, "tldr", 100), (T5, "tldr", 1000), (BART, "cnndm", 40):
+    for model, task, limit in (T5, "tldr", 100), (T5, "tldr", 1000), (BART, "cnndm", 20):
         peak = run_command(setting, model, task, limit)
         print(f"| peak memory, `beam`, {Path(model).name}, {limit:,} × `{task}` | | | | | {peak:.2f} GB |", flush=True)

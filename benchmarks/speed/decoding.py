@@ -148,17 +148,20 @@ def prefix_lm(setting: Setting) -> None:
     if setting.random_weights:
         return
     generator, decoder = setting.generator(T5), DasSingle.configure({"preset": "paper", "max_tokens": 30})
-    post = min(setting.examples("tldr", 8), key=lambda example: len(example.source))
+    posts = sorted(setting.examples("tldr", 8), key=lambda example: len(example.source))
     model = PrefixLm.pretrained(dasbench.locate(decoder.encoder), generator, decoder.max_tokens, True).eval()
     torch.nn.init.normal_(model.judge.weight, std=0.05)
     scorers = {"cached": model.scorer(generator), "anew": Rereading(model, generator)}
 
-    def search(scorer: CandidateScorer) -> list[dasbench.Output]:
+    def search(post: Example, scorer: CandidateScorer) -> list[dasbench.Output]:
         return list(decoder.search([post.document], Context(generator), scorer, shortlist=decoder.k_rerank))
 
-    cached, anew = race({name: partial(search, scorer) for name, scorer in scorers.items()}, setting.repeats).values()
-    note = f"{len(post.source.split())} words; {'the same' if cached.result == anew.result else 'another'} output"
-    print_row("`das-single` (`prefix-lm`, K=10), one post", "reading anew at each step", cached, anew, note)
+    for post in posts[0], posts[len(posts) // 2]:
+        contenders = {name: partial(search, post, scorer) for name, scorer in scorers.items()}
+        cached, anew = race(contenders, setting.repeats).values()
+        work = f"`das-single` (`prefix-lm`, K=10), a post of {len(post.source.split())} words"
+        note = f"{'the same' if cached.result == anew.result else 'another'} output"
+        print_row(work, "reading anew at each step", cached, anew, note)
 
 
 def _change(examples: Sequence[Example], exact: Sequence[str], texts: Sequence[str]) -> str:
@@ -181,6 +184,7 @@ def precision(setting: Setting) -> None:
         exact = [output.text for output in decode(decoder, examples, Context(full))]
         peer = CTranslate2(full, "int8")
         prompts = [decoder.reader(full).read(example.document).tokens for example in examples]
+        peer([prompts[0][:8]], 1, 5, 2)
         int8 = partial(peer, prompts, best_batch(peer, prompts, 5, setting), 5, decoder.max_tokens)
         ours, theirs = race(
             {"ours": partial(decode, decoder, examples, Context(half)), "int8": int8}, setting.repeats

@@ -1,6 +1,8 @@
 """The other engines, set to plain search with no penalty and no blocking. Each maps prompts to token ids."""
 
+import multiprocessing
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import torch
@@ -61,19 +63,20 @@ class CTranslate2:
         if not (folder / "model.bin").exists():
             converter = ctranslate2.converters.TransformersConverter(str(generator.checkpoint.folder))
             converter.convert(str(folder), quantization="float32", force=True)
-        engine = ctranslate2.Translator if generator.network.encoder else ctranslate2.Generator
-        self.model = engine(str(folder), compute_type=compute_type, intra_threads=torch.get_num_threads())
+        self.model = str(folder), generator.network.encoder is not None, compute_type, torch.get_num_threads()
+        self.process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
     def __call__(self, prompts: Prompts, batch: int, beams: int, max_tokens: int, **options: Any) -> list[list[int]]:
+        import apart
+
         tokenizer, form = self.generator.tokenizer, self.generator.format
         sources = [tokenizer.convert_ids_to_tokens(list(prompt)) for prompt in prompts]
         options |= {"max_batch_size": batch, "beam_size": beams, "length_penalty": 0}
         if self.generator.network.encoder is None:
-            results = self.model.generate_batch(
-                sources, max_length=max_tokens, include_prompt_in_result=False, end_token=list(form.ends), **options
-            )
-            return [result.sequences_ids[0] for result in results]
+            options |= {"max_length": max_tokens, "include_prompt_in_result": False, "end_token": list(form.ends)}
+            return self.process.submit(apart.generate, self.model, sources, options).result()
         if form.forced_first is not None:
             options["target_prefix"] = [tokenizer.convert_ids_to_tokens([form.forced_first])] * len(sources)
-        results = self.model.translate_batch(sources, max_decoding_length=max_tokens, max_input_length=0, **options)
-        return [tokenizer.convert_tokens_to_ids(result.hypotheses[0]) for result in results]
+        options |= {"max_decoding_length": max_tokens, "max_input_length": 0}
+        texts = self.process.submit(apart.translate, self.model, sources, options).result()
+        return [tokenizer.convert_tokens_to_ids(text) for text in texts]

@@ -28,7 +28,7 @@ def _decode_together(lines: list[list[str]], threads: int) -> float:
 def workers(setting: Setting) -> None:
     if setting.device != "cpu":
         return
-    count = setting.scaled(96)
+    count = setting.scaled(48)
     line = [*DASBENCH, "run", "--decoder", "beam", *flags_of(setting, T5, "cnndm", count)]
     # Nearly every article is cut to the same length, so that other documents are the same work.
     doubled = [*DASBENCH, "run", "--decoder", "beam", *flags_of(setting, T5, "cnndm", 2 * count), "--workers", "2"]

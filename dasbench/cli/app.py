@@ -1,5 +1,7 @@
 """The `dasbench` command, and how it ends."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -40,6 +42,9 @@ def _dasbench(
 
 
 def main() -> None:
+    # Imports and readers make many objects that live to the end. Looking for cycles among them only costs time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="dasbench")
     except DasbenchError as error:

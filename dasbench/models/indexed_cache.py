@@ -18,7 +18,7 @@ from dasbench.models.cache import Cache, Step
 from dasbench.models.passes import Memory
 from dasbench.models.stack import Attention, Stack, as_bias
 
-PAGE = 64  # Source positions in one row of the transposed keys: few enough to stay in registers.
+PAGE = 128  # Source positions in one row of the transposed keys: few enough to stay in vector registers.
 BLOCK = 64  # Slots of one lane that lie together, so that memory is touched only as a summary grows.
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
