@@ -31,7 +31,10 @@ class Held(Beam):
 
 @dasbench.register("cramped")
 class Cramped(Beam):
-    """Beam search in a process that may take only `spare` more megabytes."""
+    """Beam search in a process that may take only `spare` more megabytes, until it first runs out.
+
+    oneDNN reserves address space for each kernel that it compiles, and crashes under so tight a limit.
+    """
 
     spare: int = 0
 
@@ -39,8 +42,8 @@ class Cramped(Beam):
         list(super().decode(documents[:1], context))
         limits = resource.getrlimit(resource.RLIMIT_AS)
         resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + self.spare * 2**20, limits[1]))
+        dasbench.log.addFilter(lambda record: resource.setrlimit(resource.RLIMIT_AS, limits) or True)
         yield from super().decode(documents, context)
-        resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
 @dasbench.register("broken")

@@ -1,5 +1,6 @@
 """Real processes that start quickly: each is forked from a server that has imported torch and transformers."""
 
+import faulthandler
 import json
 import multiprocessing
 import os
@@ -10,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-PATIENCE = 120
+PATIENCE = 90
 FAULTY = Path(__file__).with_name("faulty_decoders.py")
 
 _context = multiprocessing.get_context("forkserver")
@@ -55,7 +56,7 @@ class Process:
         return path.read_text() if path.exists() else ""
 
     def json(self):
-        assert self.wait() == 0, self.err
+        assert (code := self.wait()) == 0, f"exit {code}: {self.err}"
         return json.loads(Path(self.logs.name, "1").read_text())
 
 
@@ -66,6 +67,7 @@ def _main(module, arguments, logs, cwd, environment, first):
     os.environ.update({name: str(value) for name, value in environment.items()})
     for stream in 1, 2:
         os.dup2(os.open(Path(logs, str(stream)), os.O_WRONLY | os.O_CREAT | os.O_APPEND), stream)
+    faulthandler.enable()
     sys.argv = [module, *arguments]
     if first:
         first()

@@ -140,7 +140,7 @@ def _hardware(rows: Sequence[Row]) -> Iterator[str]:
 
 def _legend(table: Table, mark: str) -> Iterator[str]:
     yield f"[low, high]: 95% interval. Ranks are by {table.rank_by}, and shared by systems that can't be told apart."
-    yield f"{mark}: the best of a column that has real differences (paired tests, Holm-corrected over its pairs)."
+    yield f"{mark}: no system is significantly better, in a column where some differ (paired, Holm-corrected)."
     if any(row.spread for row in table.rows):
         yield "±: standard deviation over seeds."
     if any(name.startswith(DELTA) for name in table.shown):

@@ -79,16 +79,15 @@ class Cluster(ExitStack):
     def choose(self, dtype: str) -> tuple[str, str]:
         """The device and the dtype, with `auto` as a worker resolves it."""
         with self._explained():
-            self._addresses()
+            self._count_workers()
             choice: tuple[str, str] = self.client.submit(worker.choose_device, self.device, dtype, pure=False).result()
         return choice
 
     def try_out(self, engine: Engine, decoder: Decoder) -> Callable[[], Hardware]:
         """Have each worker load the decoder and the model. The returned function waits for them."""
         with self._explained():
-            addresses = self._addresses()
-            order = self._order(engine, decoder, decoder.given())
-            futures = [self._submit(address, worker.get_ready, order) for address in addresses]
+            count, order = self._count_workers(), self._order(engine, decoder, decoder.given())
+            futures = [self._submit(worker.get_ready, order) for _ in range(count)]
 
         def wait() -> Hardware:
             with self._explained():
@@ -102,12 +101,9 @@ class Cluster(ExitStack):
     ) -> Iterator[Timed]:
         """The first output to arrive for each document. A chunk that is run again sends some twice."""
         with self._explained():
-            addresses, order = self._addresses(), self._order(engine, decoder, artifact)
+            count, order = self._count_workers(), self._order(engine, decoder, artifact)
             most = MOST_IN_GPU_CHUNK if order.model and order.model.device != "cpu" else MOST_IN_CPU_CHUNK
-            futures = [
-                self._submit(address, worker.decode_chunk, order, chunk)
-                for address, chunk in zip(itertools.cycle(addresses), chunks(documents, len(addresses), most))
-            ]
+            futures = [self._submit(worker.decode_chunk, order, chunk) for chunk in chunks(documents, count, most)]
             # The traceback of an error keeps `futures` alive, and the workers busy, unless they are let go here.
             self.callback(_release, futures)
             arrived: set[str] = set()
@@ -132,16 +128,16 @@ class Cluster(ExitStack):
                 self.said.add(message)
                 log.warning(message)
 
-    def _addresses(self) -> list[str]:
+    def _count_workers(self) -> int:
         if not self.client.nthreads():
             log.info("The scheduler has no workers. Waiting for one.")
             self.client.wait_for_workers(1)
-        return sorted(self.client.nthreads()) or self._addresses()
+        return len(self.client.nthreads()) or 1
 
-    def _submit(self, address: str, task: Callable[..., object], *arguments: object) -> Future[Any]:
-        """The worker is only preferred: it may hold these documents' encoder states from an earlier pass."""
+    def _submit(self, task: Callable[..., object], *arguments: object) -> Future[Any]:
+        """No worker is named: once all have died, Dask never gives such a task to one that joins."""
         key = f"{task.__name__}-{uuid.uuid4().hex}"
-        return self.client.submit(partial(task, *arguments), key=key, workers=[address], allow_other_workers=True)
+        return self.client.submit(partial(task, *arguments), key=key)
 
     def _order(self, engine: Engine, decoder: Decoder, artifact: Artifact | None) -> worker.Order:
         model = engine.model if decoder.uses_model else None

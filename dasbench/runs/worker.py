@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -56,8 +57,8 @@ def release() -> str:
 
 def importable_code(decoder: Decoder) -> str:
     """The fingerprint of the part of a decoder that a worker imports; a class made in a script is sent whole."""
-    bases = type(decoder).__mro__
-    return code_fingerprint(next(b for b in bases if b.__module__ != "__main__" and "<locals>" not in b.__qualname__))
+    bases = (base for base in type(decoder).__mro__ if base.__module__ != "__main__")
+    return code_fingerprint(next(b for b in bases if getattr(sys.modules.get(b.__module__), b.__name__, None) is b))
 
 
 def to_message(timed: Timed) -> tuple[Any, ...]:
