@@ -1,6 +1,5 @@
 """Whole processes: scoring, start-up, the command line against the Python API, and peak memory."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -20,15 +19,20 @@ scorer = RougeScorer(["rouge1", "rouge2", "rougeL", "rougeLsum"], use_stemmer=Tr
 for row in map(json.loads, gzip.open(sys.argv[1])):
     scorer.score(row["summary"], row["output"])
 """
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
 
 
-def call(*command: object) -> float:
-    """Run a command to its end. Returns its peak memory in GB."""
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"Failed: {command}")
-    return usage.ru_maxrss * 1024 / 1e9
+def call(*command: object) -> bytes:
+    return subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout
+
+
+def peak(*command: object) -> float:
+    """In GB. A small process starts the command, which would otherwise inherit this one's peak."""
+    return int(call(sys.executable, "-c", PEAK, *command)) / 1e9
 
 
 def score(setting: Setting) -> None:
@@ -57,7 +61,7 @@ def flags_of(setting: Setting, model: str, task: str, limit: int) -> list[str]:
 
 def run_command(setting: Setting, model: str, task: str, limit: int) -> float:
     with tempfile.TemporaryDirectory() as out:
-        return call(*DASBENCH, "run", "--decoder", "beam", "--out", out, *flags_of(setting, model, task, limit))
+        return peak(*DASBENCH, "run", "--decoder", "beam", "--out", out, *flags_of(setting, model, task, limit))
 
 
 def interfaces(setting: Setting) -> None:
@@ -72,5 +76,5 @@ def interfaces(setting: Setting) -> None:
 
 def memory(setting: Setting) -> None:
     for model, task, limit in (T5, "tldr", 100), (T5, "tldr", 1000), (BART, "cnndm", 20):
-        peak = run_command(setting, model, task, limit)
-        print(f"| peak memory, `beam`, {Path(model).name}, {limit:,} × `{task}` | | | | | {peak:.2f} GB |", flush=True)
+        most = run_command(setting, model, task, limit)
+        print(f"| peak memory, `beam`, {Path(model).name}, {limit:,} × `{task}` | | | | | {most:.2f} GB |", flush=True)

@@ -6,7 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from commands import DASBENCH, call
+from commands import DASBENCH, call, peak
 from timing import race
 from workloads import Setting
 
@@ -54,5 +54,5 @@ def comparing(setting: Setting) -> None:
                 f"`leaderboard`, {SYSTEMS} runs": ["leaderboard", runs],
             }
             timings = race({name: partial(call, *DASBENCH, *line) for name, line in lines.items()}, setting.repeats)
-        for name, timing in timings.items():
-            print(f"| {name}, 11,490 documents | | {timing} | | | peak {timing.result:.2f} GB |", flush=True)
+            for name, line in lines.items():
+                print(f"| {name} | | {timings[name]} | | | peak {peak(*DASBENCH, *line):.2f} GB |", flush=True)

@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
-from commands import DASBENCH, flags_of
+from commands import DASBENCH
 from timing import print_row, race
 from workloads import T5, Setting
 
@@ -26,16 +27,23 @@ def _decode_together(lines: list[list[str]], threads: int) -> float:
 
 
 def workers(setting: Setting) -> None:
+    """Each independent run decodes the documents once, and the workers get two copies of each."""
     if setting.device != "cpu":
         return
-    count = setting.scaled(48)
-    line = [*DASBENCH, "run", "--decoder", "beam", *flags_of(setting, T5, "cnndm", count)]
-    # Nearly every article is cut to the same length, so that other documents are the same work.
-    doubled = [*DASBENCH, "run", "--decoder", "beam", *flags_of(setting, T5, "cnndm", 2 * count), "--workers", "2"]
-    contenders = {
-        "workers": partial(_decode_together, [doubled], 2),
-        "independent": partial(_decode_together, [[*line, "--name", name] for name in "ab"], 1),
-    }
-    ours, theirs = race(contenders, setting.repeats, own_clock=True).values()
-    work = f"`--workers 2`, t5-small, {2 * count} × `cnndm`"
-    print_row(work, f"two independent runs of {count}", ours, theirs, "from the first document to the exit")
+    examples = setting.examples("cnndm", setting.scaled(64))
+    with tempfile.TemporaryDirectory() as folder:
+
+        def line(copies: int, *flags: str) -> list[str]:
+            path = Path(folder, f"{copies}.jsonl")
+            rows = ({"source": one.source, "reference": one.references} for one in examples * copies)
+            path.write_text("".join(json.dumps({"id": number, **row}) + "\n" for number, row in enumerate(rows)))
+            task = ["--task", str(path), "--split", "all", "--model", setting.model(T5), "--device", "cpu"]
+            return [*DASBENCH, "run", "--decoder", "beam", *task, *flags]
+
+        contenders = {
+            "workers": partial(_decode_together, [line(2, "--workers", "2")], 2),
+            "independent": partial(_decode_together, [line(1, "--name", name) for name in "ab"], 1),
+        }
+        ours, theirs = race(contenders, setting.repeats, own_clock=True).values()
+    work = f"`--workers 2`, t5-small, {2 * len(examples)} × `cnndm`"
+    print_row(work, "two independent runs of half", ours, theirs, "from the first document to the exit")

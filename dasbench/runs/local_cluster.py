@@ -17,7 +17,11 @@ LOOPBACK = "127.0.0.1"
 CONFIG = {
     # Dask would change this process's environment, and its malloc setting makes large tensors slow.
     "distributed.nanny.pre-spawn-environ": {},
+    # Dask's watch on itself takes time from workers that have no core to spare.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
 }
 
 

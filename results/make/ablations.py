@@ -1,0 +1,67 @@
+"""What DAS's settings and the parts of `head` are worth, on validation posts: the paper's Tables 2 and 3, and ours."""
+
+import shutil
+
+from study import Study, paired, rows_of
+
+import dasbench
+from dasbench.discriminators import HEAD_PARTS
+
+TASK = "tldr"
+GRID_DOCUMENTS, DOCUMENTS = 200, 300
+ALPHAS, SHORTLISTS = (1, 2, 8), (5, 10)
+
+
+def checkpoint(study: Study, decoder: str) -> str:
+    """The folder of seed 0's discriminator."""
+    folder = study.work / f".{TASK}-{decoder}"
+    shutil.rmtree(folder, ignore_errors=True)
+    dasbench.train_discriminator(decoder=decoder, **study.options(TASK, out=folder))
+    return str(folder)
+
+
+def _rows(study: Study, documents: int, plans: dict[str, dict]) -> dict:
+    plans = {"beam": {"decoder": "beam"}, **plans}
+    runs = study.run(study.options(TASK, split="validation", limit=documents), *plans.values())
+    return rows_of(study.board(runs, {run.folder: label for run, label in zip(runs, plans, strict=True)}), runs)
+
+
+def _with(folder: str, **settings) -> dict:
+    return {"decoder": "das-single", "settings": {"discriminator": folder, **settings}}
+
+
+def grid(study: Study) -> None:
+    plans = {"α=0, K=20": {"decoder": "das-single", "settings": {"alpha": 0}}}
+    for decoder in "das-single", "das-retrain":
+        folder = checkpoint(study, decoder)
+        for alpha, size in sorted([(4, 20), *((one, 20) for one in ALPHAS), *((4, one) for one in SHORTLISTS)]):
+            plans[f"{decoder}, α={alpha}, K={size}"] = _with(folder, alpha=alpha, k_rerank=size)
+    rows = _rows(study, GRID_DOCUMENTS, plans)
+    study.write(
+        "The shortlist and α",
+        f"On {GRID_DOCUMENTS} validation posts of `tldr`, with t5-small in bfloat16. Each discriminator was "
+        "trained once, with default settings and seed 0; only decoding varies. K is `k_rerank`, and K=1 is `beam`.\n",
+        paired("By K", [row for name, row in rows.items() if "α=4" in name], rows["beam"]),
+        paired("By α", [row for name, row in rows.items() if "K=20" in name], rows["beam"]),
+    )
+
+
+def departures(study: Study) -> None:
+    folder = checkpoint(study, "das-retrain")
+    plans = {
+        "das-retrain": _with(folder),
+        **{f"without {part}": _with(folder, without=part) for part in HEAD_PARTS},
+        "without content and novelty": _with(folder, without="content,novelty"),
+        "ending=top": _with(folder, ending="top"),
+        "prune=false": _with(folder, prune=False),
+        "das-single": {"decoder": "das-single"},
+        "das-single, extra_negatives=false": {"decoder": "das-single", "settings": {"extra_negatives": False}},
+    }
+    _, default, *changed, single, plain = _rows(study, DOCUMENTS, plans).values()
+    study.write(
+        "What each departure from the paper is worth",
+        f"On {DOCUMENTS} validation posts of `tldr`, with t5-small in bfloat16 and seed 0. The first table changes one "
+        "thing in decoding, with the discriminator as it was trained. [The grid](grid.md) has K and α.\n",
+        paired("In decoding", [default, *changed], default),
+        paired("In training", [default, single, plain], single),
+    )
