@@ -37,7 +37,7 @@ def test_summarize_reads_standard_input(command, options, monkeypatch):
 def test_list_shows_settings_and_defaults(command):
     code, out, _ = command("list", "decoders")
     assert code == 0
-    assert all(text in out for text in ("das-retrain:", "block_ngram=3", "One of: power, gnmt"))
+    assert all(text in " ".join(out.split()) for text in ("das-retrain:", "block_ngram=3", "One of: power, gnmt"))
 
 
 @pytest.mark.parametrize(
