@@ -11,4 +11,4 @@ class CnnDm(HubTask):
     source_column = "article"
     reference_column = "highlights"
     published_sizes = (287_113, 13_368, 11_490)
-    instruction = "Summarise the following news article in three or four short sentences."
+    instruction = "Summarise the news article above in three or four short sentences."

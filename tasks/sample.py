@@ -9,7 +9,7 @@ class Sample(Task):
     """Eighty short model-written news items, posts and notices, for trying the tool."""
 
     default_model = "google-t5/t5-small"
-    instruction = "Summarise the following text in one or two sentences."
+    instruction = "Summarise the text above in one or two sentences."
     caveat = "The sample task is small and model-written. It only shows the tool working; do not quote it."
 
     def data(self) -> Path:

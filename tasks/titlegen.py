@@ -8,4 +8,4 @@ class TitleGen(Task):
 
     source_column = "abstract"
     reference_column = "title"
-    instruction = "Write the title of the scientific paper that has the following abstract."
+    instruction = "Write the title of the scientific paper that has the abstract above."

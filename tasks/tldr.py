@@ -14,7 +14,7 @@ class Tldr(HubTask):
     files = "data/*.parquet"
     source_column = "prompt"
     reference_column = "completion"
-    instruction = "Write a TL;DR of the following Reddit post in one or two sentences, as its author would."
+    instruction = "Write a TL;DR of the Reddit post above in one or two sentences, as its author would."
 
     def clean_source(self, text: str) -> str:
         """The title and the post, without the prompt's scaffold."""

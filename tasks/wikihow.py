@@ -16,7 +16,7 @@ class WikiHow(Task):
     source_column = "text"
     reference_column = "headline"
     skip_incomplete = True
-    instruction = "Summarise the following how-to article as its main steps, one short sentence each."
+    instruction = "Summarise the how-to article above as its main steps, one short sentence each."
 
     def data(self) -> Path:
         raise DasbenchError(

@@ -66,7 +66,7 @@ class Generator:
             chat = not has_encoder and bool(self.tokenizer.chat_template)
         prompt = self.trained_prompt if prompt is None else prompt
         if prompt is None and chat:
-            prompt = f"{self.instruction}\n\n{PLACEHOLDER}"
+            prompt = f"{PLACEHOLDER}\n\n{self.instruction}"  # A small model forgets one that comes first.
         elif prompt is None and self.network.source_is_causal:
             prompt = f"{PLACEHOLDER}\nTL;DR:"
         elif prompt is None:

@@ -14,7 +14,7 @@ class Task(Plugin):
     """A data set. The core reads, splits and samples it; a task only says what is particular to it."""
 
     default_model: ClassVar[str] = "facebook/bart-large-cnn"
-    instruction: ClassVar[str] = "Summarise the following text in a few sentences."
+    instruction: ClassVar[str] = "Summarise the text above in a few sentences."
     """What a chat model is asked to do with a source."""
     caveat: ClassVar[str | None] = None
     """Printed under every table of this task's results."""

@@ -13,7 +13,7 @@ class Harbour(Task):
     """Made-up notices of delayed ships."""
 
     default_model = "google-t5/t5-small"
-    instruction = "Summarise the following notice in one sentence."
+    instruction = "Summarise the notice above in one sentence."
     caveat = "The harbour task is made from a template. Do not quote it."
 
     def data(self):
