@@ -58,6 +58,7 @@ class Spy(CandidateScorer):
 @pytest.mark.parametrize(("kind", "family"), [("head", "bart"), ("prefix-lm", "llama")])
 def test_rerank_judges_as_the_search_would_have(kind, family, options, tiny_model, tiny_encoder, any_cache):
     made, settings = tiny_model(family), {"discriminator": kind, "encoder": str(tiny_encoder), "max_tokens": 12}
+    settings["prompt"] = "{document}"
     changes = {"out": None, "model": made.folder, "settings": settings | {"alpha": 500}, "train_limit": 12}
     context = tiny.context(made.generator, dasbench.train_discriminator(**options | changes))
     decoder = Rerank(**settings)
