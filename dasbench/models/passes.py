@@ -55,13 +55,15 @@ class _WholeAttention:
     def _bias(self, window: int | None, dtype: torch.dtype) -> Tensor | None:
         if self.visible is None and self.stack.distance_bias is None:
             return None
-        if window not in self.biases and self.visible is None:
+        if window in self.biases:
+            return self.biases[window]
+        if self.visible is None:
             # Each row is the one before it, moved by one place.
             size = self.shape[1]
             distance = torch.arange(1 - size, size, device=self.stack.device)
             line = self.stack.bias(distance, torch.ones_like(distance, dtype=torch.bool), window, dtype)
             self.biases[window] = line.unfold(1, size, 1).flip(1)[None]
-        elif window not in self.biases and self.visible is not None:
+        else:
             rows = slice(1) if self.memory is None else slice(None)  # All sources start at position 0.
             distance = self.key_positions[rows, None] - self.query_positions[rows, :, None]
             self.biases[window] = self.stack.bias(distance, self.visible, window, dtype).transpose(0, 1)
