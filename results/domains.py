@@ -26,7 +26,7 @@ MAIN_PAIR, NEW_DOMAIN = ("titlegen", "wikihow"), "tldr"
 ALPHA = 0.05
 TUNING_EPOCHS = 3
 SIZES = {
-    "small": {"steps": 300, "batch_size": 8, "max_source_tokens": 128, "max_tokens": 64, "limit": 150},
+    "small": {"steps": 200, "batch_size": 8, "max_source_tokens": 128, "max_tokens": 64, "limit": 150},
     "full": {"steps": 20_000, "batch_size": 32, "max_source_tokens": 512, "max_tokens": 140, "limit": None},
 }
 

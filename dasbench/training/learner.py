@@ -11,6 +11,7 @@ from dasbench.models.kernels import has_bfloat16
 from dasbench.storage import fingerprint
 from dasbench.training.adversary import DomainClassifier, probe_accuracy, reversal_at, reverse_gradient
 from dasbench.training.batches import Pair, passes_of
+from dasbench.training.dropout import QuickDropout
 from dasbench.training.objective import Reading, read
 from dasbench.training.options import TrainingPlan
 from dasbench.training.record import Measures
@@ -139,7 +140,7 @@ class Learner:
         return passes_of(pairs, self.plan.max_batch_tokens or PASS_TOKENS[kind], PASS_COST[kind])
 
     def _read(self, pairs: Sequence[Pair]) -> Reading:
-        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16), QuickDropout():
             return read(self.start, pairs)
 
     def _classify(self, pairs: Sequence[Pair], reading: Reading, reversal: float) -> tuple[Tensor, Tensor]:
