@@ -47,12 +47,12 @@ def counting_products() -> Iterator[list[int]]:
 
 
 def best_batch(peer: Transformers | CTranslate2, prompts: Sequence[Sequence[int]], beams: int, setting: Setting) -> int:
-    """Tries larger batches while they help, on copies of a typical document, which need no padding."""
+    """Tries larger batches while they help, on documents of middle length, for the first tokens."""
     sizes = sorted({min(size, len(prompts)) for size in BATCHES[setting.device]})
-    typical = sorted(prompts, key=len)[len(prompts) // 2]
+    ordered = sorted(prompts, key=len)
     best, fastest = sizes[0], float("inf")
     for size in sizes if len(sizes) > 1 else ():
-        trial = partial(peer, [typical] * size, size, beams, 20)
+        trial = partial(peer, ordered[(len(ordered) - size) // 2 :][:size], size, beams, 12)
         seconds = race({f"{peer.name}, batch {size}": trial}, 1).popitem()[1].median / size
         if seconds > fastest:
             break
@@ -102,8 +102,8 @@ def single(setting: Setting) -> None:
 
 
 def chat(setting: Setting) -> None:
-    against_peers(setting, CHAT, "tldr", setting.scaled(8))
-    against_peers(setting, CHAT, "tldr", setting.scaled(8), beams=1)
+    against_peers(setting, CHAT, "tldr", setting.scaled(4))
+    against_peers(setting, CHAT, "tldr", setting.scaled(4), beams=1)
 
 
 def das(setting: Setting) -> None:

@@ -15,7 +15,7 @@ TOKENS = 1000
 
 def sampling(setting: Setting) -> None:
     """The engines draw other samples, of other lengths, so the times are for a thousand tokens."""
-    generator, examples = setting.generator(CHAT), setting.examples("tldr", setting.scaled(8))
+    generator, examples = setting.generator(CHAT), setting.examples("tldr", setting.scaled(4))
     nucleus, context = Nucleus(max_tokens=setting.max_tokens), Context(generator)
     prompts = [nucleus.reader(generator).read(example.document).tokens for example in examples]
     contenders = {"ours": lambda: [body(output.tokens, generator) for output in decode(nucleus, examples, context)]}

@@ -65,7 +65,7 @@ class _DenseAttention:
             distance = torch.cat([source_distance - step.steps[:, None], distance], 1)
         self.biases = {
             window: stack.bias(distance, visible, window, stack.dtype).unflatten(1, self.shape).transpose(0, 1)
-            for window in {layer.window for layer in stack.layers}
+            for window in stack.windows
         }
 
     def over_self(self, depth: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:

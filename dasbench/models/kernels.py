@@ -9,8 +9,6 @@ from torch.nn import functional
 
 Fused = Literal["none", "relu", "gelu"]
 TYPICAL_ROWS = 128
-MANY_SCORES = {torch.float32: 2**19, torch.bfloat16: 2**22}
-"""From this many attention scores, a call for each head pays."""
 
 
 @cache
@@ -82,9 +80,6 @@ def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, sca
     """Attention of `query` [n, queries, heads, d] over [n, key heads, keys, d]; flat, one row a query."""
     query = query.transpose(1, 2)
     group = query.shape[1] // keys.shape[1]
-    large = query.shape[1:3].numel() * keys.shape[2] >= MANY_SCORES.get(query.dtype, torch.inf)
-    if query.is_cpu and large and len(query) == 1 and not query.requires_grad and can_pack(query.dtype):
-        return _attend_by_head(query[0] * scale, keys[0], values[0], bias)
     if query.is_cpu and query.dtype == torch.bfloat16 and has_bfloat16(query.device):
         # The fused CPU kernel has no bfloat16 product; plain `matmul` reaches oneDNN's.
         keys, values = (part.repeat_interleave(group, 1) if group > 1 else part for part in (keys, values))
@@ -93,15 +88,3 @@ def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, sca
     else:
         mixed = functional.scaled_dot_product_attention(query, keys, values, bias, scale=scale, enable_gqa=group > 1)
     return mixed.transpose(1, 2).flatten(2).flatten(0, 1)
-
-
-def _attend_by_head(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
-    """One document through oneDNN's products. A head's scores stay in the processor's cache."""
-    product, group, mixed = torch.ops.mkldnn._linear_pointwise, len(query) // len(keys), []
-    keys, values = keys.to(query.dtype).contiguous(), values.to(query.dtype).transpose(1, 2).contiguous()
-    for head, rows in enumerate(query.contiguous()):
-        scores = product.default(rows, keys[head // group], None, "none", [], "")
-        if bias is not None:
-            scores += bias[0, head % bias.shape[1]]
-        mixed.append(product.default(scores.softmax(-1), values[head // group], None, "none", [], ""))
-    return torch.cat(mixed, 1)

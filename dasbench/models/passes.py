@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+import numpy
 import torch
 from torch import Tensor
 
+from dasbench.models import cpu_attention
+from dasbench.models.cpu_attention import Rows
 from dasbench.models.kernels import attend
 from dasbench.models.stack import Stack, as_bias
+from dasbench.models.vectors import WIDTH
 
 Tokens = Sequence[int]
 
@@ -57,16 +61,10 @@ class _WholeAttention:
             return None
         if window in self.biases:
             return self.biases[window]
-        if self.visible is None:
-            # Each row is the one before it, moved by one place.
-            size = self.shape[1]
-            distance = torch.arange(1 - size, size, device=self.stack.device)
-            line = self.stack.bias(distance, torch.ones_like(distance, dtype=torch.bool), window, dtype)
-            self.biases[window] = line.unfold(1, size, 1).flip(1)[None]
-        else:
-            rows = slice(1) if self.memory is None else slice(None)  # All sources start at position 0.
-            distance = self.key_positions[rows, None] - self.query_positions[rows, :, None]
-            self.biases[window] = self.stack.bias(distance, self.visible, window, dtype).transpose(0, 1)
+        rows = slice(1) if self.memory is None else slice(None)  # All sources start at position 0.
+        distance = self.key_positions[rows, None] - self.query_positions[rows, :, None]
+        visible = torch.ones_like(distance, dtype=torch.bool) if self.visible is None else self.visible
+        self.biases[window] = self.stack.bias(distance, visible, window, dtype).transpose(0, 1)
         return self.biases[window]
 
     def over_self(self, depth: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -88,6 +86,32 @@ class _WholeAttention:
         return attend(query.unflatten(0, self.shape), keys, values, bias, self.stack.layers[depth].scale)
 
 
+class _SourceAttention:
+    """One source's attention to itself on a CPU, through the kernel that decoding uses."""
+
+    def __init__(self, stack: Stack, size: int, causal: bool, keep: bool) -> None:
+        self.stack, self.keep = stack, keep
+        self.keys: list[Tensor] = []
+        self.values: list[Tensor] = []
+        order, none = numpy.arange(size, dtype=numpy.int64), numpy.zeros(size, numpy.int64)
+        self.rows = Rows(none, order + 1 if causal else none + size, none, size - order, none[:, None])
+        self.biases = {window: stack.bias_line(size, WIDTH, window) for window in stack.windows}
+        shapes = cpu_attention.source_shapes(1, stack.key_heads, size, stack.head_size)
+        keys, values = (torch.empty(shape, dtype=torch.float32, device="cpu").numpy() for shape in shapes)
+        self.pages = keys, values
+
+    def over_self(self, depth: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        layer, keys, values = self.stack.layers[depth], key.transpose(0, 1), value.transpose(0, 1)
+        if self.keep:
+            self.keys.append(keys[None])
+            self.values.append(values[None])
+        cpu_attention.store_source(keys.float(), values.float(), self.pages[0][0], self.pages[1][0])
+        return cpu_attention.attend(query, self.rows, self.pages, self.biases[layer.window], layer.scale)
+
+    def over_source(self, depth: int, query: Tensor) -> Tensor:
+        raise AssertionError("A stack that reads the source has no encoder.")
+
+
 def _read(stack: Stack, sources: Sequence[Tokens], causal: bool, keys_only: bool) -> tuple[Tensor, Memory]:
     device = stack.device
     tokens = padded(sources, device)
@@ -99,7 +123,11 @@ def _read(stack: Stack, sources: Sequence[Tokens], causal: bool, keys_only: bool
     elif len(set(map(len, sources))) > 1:
         visible = (order < lengths[:, None])[:, None]
     positions = order.expand_as(tokens)
-    attention = _WholeAttention(stack, positions, visible, keep=keys_only)
+    attention: _SourceAttention | _WholeAttention
+    if tokens.is_cpu and len(sources) == 1 and not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu"):
+        attention = _SourceAttention(stack, len(order), causal, keep=keys_only)
+    else:
+        attention = _WholeAttention(stack, positions, visible, keep=keys_only)
     states = stack.forward(tokens.flatten(), positions.flatten(), attention, keys_only)
     return states.unflatten(0, tokens.shape), Memory(attention.keys, attention.values, lengths)
 

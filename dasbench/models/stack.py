@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dasbench.models.kernels import Linear
+from dasbench.models.norms import RmsNorm
 
 Norm = Callable[[Tensor], Tensor]
 Rotation = tuple[Tensor, Tensor]
@@ -39,21 +41,14 @@ class Embedding(nn.Module):
         return x if self.norm is None else self.norm(x)
 
 
-def _as_one_call(norm: Any) -> Any:
-    """transformers spells its plain RMS norms in six operations; torch has one for them."""
-    if not hasattr(norm, "variance_epsilon"):
-        return norm
-    fused = nn.RMSNorm(norm.weight.shape, norm.variance_epsilon, device="meta")
-    fused.weight = norm.weight
-    return fused
-
-
 class Block(nn.Module):
     """A residual block: a projection in, something in between, and a projection out."""
 
-    def __init__(self, norm: Norm, into: Linear, out: Linear, pre_norm: bool, out_norm: Norm | None = None):
+    def __init__(self, norm: Any, into: Linear, out: Linear, pre_norm: bool, out_norm: Norm | None = None):
         super().__init__()
-        self.norm, self.into, self.out = _as_one_call(norm), into, out
+        is_plain_rms = hasattr(norm, "variance_epsilon")
+        self.norm: Norm = RmsNorm(norm.weight, norm.variance_epsilon) if is_plain_rms else norm
+        self.into, self.out = into, out
         self.pre_norm = pre_norm
         self.out_norm = out_norm
 
@@ -138,6 +133,16 @@ class Stack(nn.Module):
     @property
     def has_encoder(self) -> bool:
         return self.layers[0].cross is not None
+
+    @property
+    def windows(self) -> set[int | None]:
+        return {layer.window for layer in self.layers}
+
+    def bias_line(self, reach: int, margin: int, window: int | None) -> NDArray[Any]:
+        """The bias [heads or 1, n] at each distance from -`reach` up to `reach` + `margin`, for a CPU's kernel."""
+        distance = torch.arange(-reach, reach + margin, device="cpu")
+        line = self.bias(distance, torch.ones_like(distance, dtype=torch.bool), window, torch.float32)
+        return line.contiguous().numpy()
 
     def bias(self, distance: Tensor, visible: Tensor, window: int | None, dtype: torch.dtype) -> Tensor:
         """What to add to attention scores, [heads or 1, ...], given key position less query position."""
