@@ -15,6 +15,7 @@ from dasbench.models.stack import Attention, Stack
 from dasbench.models.vectors import WIDTH
 
 ALIGNMENT = 64
+MOST_SPARE_BYTES = 3 * 2**29
 _spare: weakref.WeakKeyDictionary[Stack, Array] = weakref.WeakKeyDictionary()
 """The memory of each stack's last cache. Touching new memory takes a tenth of a short search."""
 
@@ -38,10 +39,12 @@ class IndexedCache(Cache):
         """NumPy's memory costs nothing until it is touched, and comes in huge pages where there are any."""
         ends = numpy.cumsum([math.prod(shape) * dtype.itemsize for shape, dtype in arrays])
         memory = _spare.pop(self.stack, None)
-        if memory is None or len(memory) < ends[-1] + ALIGNMENT:
+        # A search that was halved for lack of memory must give the other half back.
+        if memory is None or not ends[-1] + ALIGNMENT <= len(memory) < 1.9 * ends[-1]:
             del memory
             memory = numpy.empty(ends[-1] + ALIGNMENT, numpy.uint8)
-        weakref.finalize(self, _spare.__setitem__, self.stack, memory)
+        if len(memory) <= MOST_SPARE_BYTES:
+            weakref.finalize(self, _spare.__setitem__, self.stack, memory)
         parts = numpy.split(memory[-memory.ctypes.data % ALIGNMENT :], ends)
         return [part.view(dtype).reshape(shape) for part, (shape, dtype) in zip(parts, arrays, strict=False)]
 
