@@ -1,6 +1,6 @@
 """Does a domain adversary help a summariser, and is it better to adapt in training or at decoding?
 
-    python results/domains.py --data DIR                  # sized for about four hours on two cores
+    python results/domains.py --data DIR                  # about two hours of one core
     python results/domains.py --data DIR --size full      # for a GPU
 
 It trains a model on each of four domains, and a mixed and an adversarial one on each pair, and scores them all on
@@ -24,7 +24,7 @@ DOMAINS = ("cnndm", "titlegen", "tldr", "wikihow")
 PAIRS = tuple(combinations(DOMAINS, 2))
 MAIN_PAIR, NEW_DOMAIN = ("titlegen", "wikihow"), "tldr"
 ALPHA = 0.05
-TUNING_EPOCHS = 3
+TUNING_EPOCHS = 2
 SIZES = {
     "small": {"steps": 200, "batch_size": 8, "max_source_tokens": 128, "max_tokens": 64, "limit": 150},
     "full": {"steps": 20_000, "batch_size": 32, "max_source_tokens": 512, "max_tokens": 140, "limit": None},
@@ -100,6 +100,7 @@ class Study:
                 train_limit=options.train_limit,
                 settings={"max_tokens": options.max_tokens},
                 device=options.device,
+                dtype=options.dtype,
                 out=options.work / "runs",
             )
         return self.runs[name, domain, decoder]
@@ -207,6 +208,7 @@ def page(results, cells, study):
         f"# Domain adaptation\n\n    {results['command']}\n",
         f"From {options.init}: {options.steps:,} steps of {options.batch_size} documents, sources cut at "
         f"{options.max_source_tokens} tokens and summaries at {options.max_tokens}, on {results['hardware']}. "
+        f"Threads: {results['threads']}. "
         f"Test documents: {', '.join(f'{name} {n:,}' for name, n in results['documents'].items())}.\n",
         "Intervals are 95%, over documents; they leave out training's own noise, which the seeds show. A claim holds "
         "if every one of its cells shows it, does not hold if one shows the opposite after Bonferroni's correction, "
@@ -267,6 +269,7 @@ def parse(arguments):
     parser.add_argument("--train-limit", type=int, default=1000, help=f"{NEW_DOMAIN} posts for DAS and fine-tuning")
     parser.add_argument("--metric", choices=("rouge1", "rouge2", "rougeLsum"), default="rouge1")
     parser.add_argument("--device")
+    parser.add_argument("--dtype", help="for decoding")
     parser.add_argument("--go-on", action="store_true", help="even if the adversary shows no effect on the classifier")
     parser.add_argument("--work", type=Path, default=Path("runs/domains"), help="for the models and the runs")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent)
@@ -282,13 +285,22 @@ def parse(arguments):
     return options
 
 
+def command(arguments):
+    """Without the folders, which are each user's own."""
+    folders = argparse.ArgumentParser(allow_abbrev=False)
+    for flag in "--data", "--work", "--out":
+        folders.add_argument(flag)
+    return shlex.join(["python", "results/domains.py", "--data", "DATA", *folders.parse_known_args(arguments)[1]])
+
+
 def main(arguments):
     study = Study(options := parse(arguments))
     reversal, cells = study.reversal(), list(study.cells())
     results = {
         "format_version": 1,
-        "command": shlex.join(["python", "results/domains.py", *arguments]),
+        "command": command(arguments),
         "hardware": next(iter(study.models.values())).record.resolved["hardware"],
+        "threads": next(iter(study.runs.values())).record.hardware.threads,
         "documents": {domain: run.scores.n for (_, domain, _), run in study.runs.items()},
         "claims": [
             {

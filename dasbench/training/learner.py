@@ -21,6 +21,8 @@ WARM_UP = 0.1
 CLIP = 1.0
 WEIGHT_DECAY = 0.01
 CLASSIFIER_LEARNING_RATE = 1e-3
+CLASSIFIER_WEIGHT_DECAY = 20.0
+"""It keeps the classifier unsure. One that is certain, as it otherwise is before λ has risen, sends no gradient."""
 PASS_TOKENS = {"cpu": 2560, "cuda": 16384}
 PASS_COST = {"cpu": 256, "cuda": 4096}
 """About how many tokens take as long as starting another pass."""
@@ -49,7 +51,7 @@ class Learner:
         groups = [
             {
                 "params": [one for one in player.parameters() if one.requires_grad and (one.ndim > 1) == matrices],
-                "weight_decay": WEIGHT_DECAY * matrices,
+                "weight_decay": (WEIGHT_DECAY if player is start.model else CLASSIFIER_WEIGHT_DECAY) * matrices,
                 "full_rate": self.learning_rate if player is start.model else CLASSIFIER_LEARNING_RATE,
             }
             for player in self.players.values()
