@@ -47,17 +47,19 @@ def counting_products() -> Iterator[list[int]]:
 
 
 def best_batch(peer: Transformers | CTranslate2, prompts: Sequence[Sequence[int]], beams: int, setting: Setting) -> int:
-    """Tries larger batches while they help, on documents of middle length, for the first tokens."""
+    """Tries larger batches on documents of middle length, until one is clearly worse.
+
+    `generate()` is too slow to try in full: it gets one batch of each size, and writes only the first tokens.
+    """
     sizes = sorted({min(size, len(prompts)) for size in BATCHES[setting.device]})
-    ordered = sorted(prompts, key=len)
-    best, fastest = sizes[0], float("inf")
+    ordered, seconds = sorted(prompts, key=len), {}
     for size in sizes if len(sizes) > 1 else ():
-        trial = partial(peer, ordered[(len(ordered) - size) // 2 :][:size], size, beams, 12)
-        seconds = race({f"{peer.name}, batch {size}": trial}, 1).popitem()[1].median / size
-        if seconds > fastest:
+        count, tokens = (size, 12) if isinstance(peer, Transformers) else (sizes[-1], setting.max_tokens)
+        trial = partial(peer, ordered[(len(ordered) - count) // 2 :][:count], size, beams, tokens)
+        seconds[size] = race({f"{peer.name}, batch {size}": trial}, 1).popitem()[1].median / count
+        if seconds[size] > 1.2 * min(seconds.values()):
             break
-        best, fastest = size, seconds
-    return best
+    return min(seconds, key=seconds.get, default=sizes[0])
 
 
 def peers_of(

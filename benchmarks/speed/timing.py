@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-ENOUGH_SECONDS = 60
+ENOUGH_SECONDS = 35
 """A contender that has taken this long in all is not run again."""
 
 
