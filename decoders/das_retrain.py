@@ -12,13 +12,16 @@ from dasbench import Artifact, Example, Output, Workbench, discriminators, log, 
 
 from .das_single import LEAST_TO_TUNE, DasSingle
 
+NOISE = 0.02
+"""A round is given up only if its distance to human exceeds the best by more than this."""
+
 
 class DasRetrain(DasSingle):
     """DAS whose discriminator is retrained on the summaries that it has steered."""
 
     paper: ClassVar[Mapping[str, object]] = {**DasSingle.paper, "round_limit": 0}
 
-    rounds: int = setting(3, "The most rounds of retraining; it stops sooner once they no longer help.", ge=1, le=100)
+    rounds: int = setting(3, "The most rounds of retraining; it stops sooner once one does harm.", ge=1, le=100)
     round_limit: int = setting(250, "Training documents that each round decodes; 0 for all.", ge=0)
 
     @property
@@ -41,9 +44,9 @@ class DasRetrain(DasSingle):
             if judge is not None:
                 distance = judge.distance(self.steered(bench, held_out, current, f"Round {number}, checking"))
                 log.info(f"Round {number}: the held-out distance to human is {distance:.3f}.")
-                if distance >= nearest:
+                if distance > nearest + NOISE:
                     break
-                nearest = distance
+                nearest = min(nearest, distance)
             kept = current
         return Artifact(kept.files, kept.facts, first.notes)
 
@@ -62,4 +65,4 @@ class DasRetrain(DasSingle):
             return self.trainer(bench).again(current, outputs, progress)
 
         texts = [(output.id, output.tokens) for output in outputs]
-        return bench.cached([current.fingerprint, texts, self.plain().settings(), self.extra_negatives], make)
+        return bench.cached([current.fingerprint, texts, self.plain().settings()], make)

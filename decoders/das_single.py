@@ -41,7 +41,6 @@ class DasSingle(Beam):
         "discriminator": "prefix-lm",
         "k_rerank": 10,
         "alpha": 1.0,
-        "extra_negatives": False,
         "ending": "top",
         "prune": False,
     }
@@ -56,7 +55,6 @@ class DasSingle(Beam):
         "shortlist", "Which endings count: all shortlisted, or, as in beam, the top ones."
     )
     prune: bool = setting(True, "Drop hypotheses that score below a finished one.")
-    extra_negatives: bool = setting(True, "Also train against excerpts and other documents' summaries.")
     without: str = setting("", "Parts of head to leave out, with commas.")
     encoder: str = setting("sentence-transformers/all-MiniLM-L6-v2", "The BERT or RoBERTa that prefix-lm starts from.")
     reads_source: bool = setting(True, "Whether prefix-lm sees the source.")
@@ -158,7 +156,7 @@ class DasSingle(Beam):
         def make(progress: Path) -> Artifact:
             return self.trainer(bench).first(outputs, progress, max_tokens=self.max_tokens, alpha=ALPHAS[0], **choices)
 
-        return bench.cached([self.plain().settings(), choices, self.extra_negatives, self.depends_on()], make)
+        return bench.cached([self.plain().settings(), choices, self.depends_on()], make)
 
     def tune(self, bench: Workbench, artifact: Artifact) -> Artifact:
         judge = self.judge(bench)
@@ -191,4 +189,4 @@ class DasSingle(Beam):
 
     def trainer(self, bench: Workbench) -> "discriminators.Trainer":
         reader = self.reader(bench.generator)
-        return discriminators.Trainer(bench.generator, reader, *self.divide(bench), self.extra_negatives, bench.seed)
+        return discriminators.Trainer(bench.generator, reader, *self.divide(bench), bench.seed)

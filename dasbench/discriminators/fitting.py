@@ -22,7 +22,7 @@ from dasbench.storage import write_atomically
 class HasTexts(Protocol):
     @property
     def texts(self) -> Sequence[Tokens]:
-        """A document's human summary, then a generated one, then any other negatives."""
+        """A document's human summary, then a generated one."""
 
 
 Reading = TypeVar("Reading", bound=HasTexts)
@@ -44,11 +44,9 @@ class Fit(Generic[Reading]):
     logits: Callable[[Sequence[Reading]], list[Tensor]]
     schedule: Schedule
 
-    def loss(self, readings: Sequence[Reading], logits: Sequence[Tensor]) -> Tensor:
+    def loss(self, logits: Sequence[Tensor]) -> Tensor:
         """Eq. 2: the mean over all human prefixes, plus the mean over all the others."""
-        is_human = [place == 0 for reading in readings for place in range(len(reading.texts))]
-        human = torch.cat([text for text, label in zip(logits, is_human, strict=True) if label])
-        other = torch.cat([text for text, label in zip(logits, is_human, strict=True) if not label])
+        human, other = torch.cat(list(logits[::2])), torch.cat(list(logits[1::2]))
         return -functional.logsigmoid(human).mean() - functional.logsigmoid(-other).mean()
 
     def batches(self, readings: Sequence[Reading]) -> Iterator[Sequence[Reading]]:
@@ -74,10 +72,10 @@ class Fit(Generic[Reading]):
             self.network.train()
             for batch in track(batches, f"Training, epoch {epoch + 1}", len(batches)):
                 optimizer.zero_grad()
-                self.loss(batch, self.logits(batch)).backward()
+                self.loss(self.logits(batch)).backward()
                 nn.utils.clip_grad_norm_(weights.values(), 1.0)
                 optimizer.step()
-            loss = self.loss(held_out, self.judge(held_out)).item()
+            loss = self.loss(self.judge(held_out)).item()
             if not math.isfinite(loss):
                 raise DasbenchError("The discriminator's loss is not finite. Check the model, or use --dtype float32.")
             log.debug(f"Epoch {epoch + 1}: held-out loss {loss:.3f}.")

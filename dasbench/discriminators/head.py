@@ -16,8 +16,8 @@ from dasbench.discriminators import traits as column
 from dasbench.discriminators.fitting import Fit, Schedule
 from dasbench.discriminators.head_parts import Content, Ending, Tally, Wording, normalised
 from dasbench.discriminators.lessons import Course, Lesson
-from dasbench.discriminators.support import Leaps
-from dasbench.discriminators.traits import trace, traits
+from dasbench.discriminators.support import Alignment
+from dasbench.discriminators.traits import of_source, trace, traits
 from dasbench.discriminators.words import ORDERS, SOURCE_TOKENS, SourceWords, Spelling, Words, token_pieces
 from dasbench.models.generator import Generator
 from dasbench.models.lanes import Shape
@@ -28,13 +28,14 @@ from dasbench.search.scorer import Candidates, CandidateScorer, pick
 
 WEIGHTS = {
     "wording": 0.3,
-    "content": 4.0,
-    "length": 4.5,
-    "repetition": 1.25,
-    "loops": 1.0,
-    "novelty": 0.8,
-    "support": 0.45,
+    "content": 5.0,
+    "length": 6.0,
+    "repetition": 2.5,
+    "loops": 2.0,
+    "novelty": 1.7,
+    "support": 0.5,
 }
+REPETITION_STEP = 1.75  # As with endings, the search follows one fit only a part of the way.
 SCHEDULE = Schedule(learning_rate=2e-3, documents_per_batch=16, epochs=6, weight_decay=0.1)
 
 
@@ -54,7 +55,7 @@ class Head(nn.Module):
         self.spelling = Spelling(config["vocabulary"])
         self.wording, self.content, self.length = Wording(config["width"]), Content(config["width"]), Ending()
         self.repetition, self.loops = (Tally([column.REPEATED[order]], sign=-1) for order in (0, 2))
-        self.novelty = Tally(column.NOVEL, sign=1)
+        self.novelty = Tally(column.NOVEL[::2], sign=1)
 
     @classmethod
     def untrained(cls, generator: Generator) -> Self:
@@ -77,18 +78,18 @@ class Head(nn.Module):
             rows = torch.cat([reading.traits for reading in readings])
             return self.wording.forward(states, vectors[tokens], rows, [len(text) for text in texts])
 
-        readings = self.read(generator, [*course.decoded, *course.held_out], course.extra_negatives)
+        readings = self.read(generator, [*course.decoded, *course.held_out])
         train, held_out = readings[: len(course.decoded)], readings[len(course.decoded) :]
         fit = Fit(self.wording, logits, SCHEDULE)
         fit.run(train, held_out, course.seed, progress)
         verdicts: list[Sequence[Tensor]] = []
         for one in held_out:
             total = sum((part(one.traits) for part in (self.loops, self.novelty)), torch.cat(fit.judge([one])))
-            verdicts.append(total.split([len(text) for text in one.texts])[:2])
+            verdicts.append(total.split([len(text) for text in one.texts]))
         return verdicts
 
-    def read(self, generator: Generator, lessons: Sequence[Lesson], extra_negatives: bool) -> list[Reading]:
-        texts = [lesson.texts(extra_negatives) for lesson in lessons]
+    def read(self, generator: Generator, lessons: Sequence[Lesson]) -> list[Reading]:
+        texts = [lesson.texts for lesson in lessons]
         traced = self._trace(generator, lessons, texts)
         states = generator.states([lesson.source for lesson in lessons], texts)
         return [
@@ -104,7 +105,7 @@ class Head(nn.Module):
         return trace(self.spelling, generator.format.ends, [lesson.source.uncut for lesson in lessons], texts)
 
     def _learn_content(self, generator: Generator, lessons: Sequence[Lesson], vectors: Tensor) -> None:
-        texts = [[lesson.texts(False)[1], *lesson.others] for lesson in lessons]
+        texts = [[lesson.texts[1], *lesson.others] for lesson in lessons]
         against_human = trace(self.spelling, generator.format.ends, [lesson.human for lesson in lessons], texts)
         rows, matches = (
             torch.cat([text for its in traced for text in its])
@@ -121,7 +122,7 @@ class Head(nn.Module):
 
     def _learn_counts(self, generator: Generator, course: Course) -> None:
         human = [rows for (rows,) in self._trace(generator, course.train, [[one.human] for one in course.train])]
-        texts = [lesson.texts(False)[1:] for lesson in course.decoded]
+        texts = [lesson.texts[1:] for lesson in course.decoded]
         generated = [rows for (rows,) in self._trace(generator, course.decoded, texts)]
         human_ends, ends = (torch.stack([rows[-1] for rows in side]) for side in (human, generated))
         prefixes = torch.cat(human), torch.cat(generated)
@@ -139,7 +140,7 @@ class Head(nn.Module):
             self.novelty.learn(*prefixes, noise)
         else:
             self.length.learn(human_ends, ends, 0.01 + 8 * noise, only_mean=True)
-            self.repetition.learn(*prefixes, 0.001 + noise)
+            self.repetition.learn(*prefixes, 0.001 + noise, REPETITION_STEP)
 
     def scorer(self, generator: Generator, without: Collection[str] = ()) -> CandidateScorer:
         weights = {part: weight for part, weight in self.config["weights"].items() if part not in without}
@@ -165,15 +166,18 @@ class _Scorer(CandidateScorer):
         self.source = SourceWords.of(self.head.spelling, [[0]] * shape.lanes, ORDERS * SOURCE_TOKENS + 1)
         # The GRU's state; then the content logit, and the last word's part in it.
         self.memory = torch.zeros(*size, Wording.SIZE + 2, device=self.device)
-        self.leaps = Leaps(self.head.spelling, *size)
+        self.alignment = Alignment(self.head.spelling, *size, min(shape.source_tokens, SOURCE_TOKENS))
 
     def start(self, lanes: Sequence[int], sources: Sequence[Source]) -> None:
-        index = torch.tensor(lanes, device=self.device)
-        new = SourceWords.of(self.head.spelling, [source.uncut for source in sources], self.source.keys.shape[1])
-        self.source.put(index, new)
+        index, spelling = torch.tensor(lanes, device=self.device), self.head.spelling
         self.words.clear(index)
         self.memory[index] = 0
-        self.leaps.start(lanes, [source.uncut for source in sources])
+        for lane, source in zip(lanes, sources, strict=True):
+            words = SourceWords.of(spelling, [source.uncut], self.source.keys.shape[1])
+            self.source.put(lane, words)
+            seen = index.new_tensor(source.uncut[: min(len(source.tokens), SOURCE_TOKENS)])
+            worth = self.head.content.worth(self.content_tokens[seen], of_source(spelling, seen, words))
+            self.alignment.start(lane, seen, worth * ("content" in self.weights))
 
     def score(self, candidates: Candidates) -> Tensor:
         head, tokens = self.head, candidates.tokens
@@ -200,7 +204,7 @@ class _Scorer(CandidateScorer):
             "repetition": logsigmoid(head.repetition(rows)),
             "loops": logsigmoid(head.loops(rows)),
             "novelty": logsigmoid(head.novelty(rows)),
-            "support": -self.leaps.count(candidates, self.tried, starts),
+            "support": -self.alignment.cost(candidates, self.tried.keys[..., 0], starts),
         }
         return sum(
             (weight * log_d[part] for part, weight in self.weights.items()),
@@ -209,4 +213,4 @@ class _Scorer(CandidateScorer):
 
     def keep(self, chosen: Tensor) -> None:
         self.words, self.memory = self.tried.pick(chosen), pick(self.tried_memory, chosen)
-        self.leaps.keep(chosen)
+        self.alignment.keep(chosen)

@@ -58,6 +58,8 @@ class Content(nn.Module):
 
     SIZE, SHARPNESS, MARGIN, EPOCH_RATES = 6, 2.0, 0.02, (5e-3, 5e-3, 2e-3, 5e-4)
     RARE_LOGIT, INVENTION_COST = -3.0, 0.25
+    MOST_GAIN = 0.3
+    """Unbounded, the gain of a word like "a" would lure the search into phrases that the source cannot finish."""
     usual: Tensor
 
     def __init__(self, width: int) -> None:
@@ -82,7 +84,8 @@ class Content(nn.Module):
         logit = self._logit(projected, traits, torch.ones_like(traits[..., 0]))
         # A word that the source lacks and that humans would hardly write is an invention.
         invention = (self.RARE_LOGIT - logit).clamp(min=0) * traits[..., column.LAST_NOVEL[0]]
-        return self.SHARPNESS * (logit.sigmoid() - self.usual - self.MARGIN) - self.INVENTION_COST * invention
+        gain = (logit.sigmoid() - self.usual - self.MARGIN).clamp(max=self.MOST_GAIN)
+        return self.SHARPNESS * gain - self.INVENTION_COST * invention
 
     def learn(self, vectors: Tensor, tokens: Tensor, traits: Tensor, generated: Tensor, is_human: Tensor) -> None:
         """Each row is a word of a generated summary or of another negative."""
@@ -151,13 +154,13 @@ class Tally(Regression):
         counts = torch.stack([traits[..., one] for one in self.columns], -1)
         return torch.cat([self.by_words[self._words(traits)], counts / 4], -1)
 
-    def learn(self, human: Tensor, other: Tensor, ridge: float) -> None:
+    def learn(self, human: Tensor, other: Tensor, ridge: float, step: float = 1.0) -> None:
         """The classes are balanced at each length, so that length itself tells this part nothing."""
         words = [self._words(rows) for rows in (human, other)]
         counts = [part.bincount(minlength=len(self.by_words)).float() for part in words]
         common = torch.minimum(*(count / count.sum() for count in counts))
         shares = [(common / count.clamp(min=1))[part] for count, part in zip(counts, words, strict=True)]
-        self.weight += self._fit(human, other, shares, ridge)
+        self.weight += step * self._fit(human, other, shares, ridge)
         # The counts are correlated, and noise can turn one's sign. The search would exploit that.
         slopes = self.weight[len(WORD_KNOTS) :]
         slopes.masked_fill_(slopes * self.sign < 0, 0)
@@ -166,7 +169,7 @@ class Tally(Regression):
 class Ending(Regression):
     """Judges only where a summary ends, given its source's size."""
 
-    STEP = 2.5  # The search follows one fit only a third of the way.
+    STEP = 4.0  # The search follows one fit only a part of the way.
 
     def __init__(self) -> None:
         super().__init__(6)

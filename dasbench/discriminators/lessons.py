@@ -21,11 +21,12 @@ class Lesson:
     generated: Tokens | None
     """None for a document that this round did not decode."""
     others: tuple[Tokens, ...]
-    """Another document's human summary, then excerpts of this source."""
+    """Another document's human summary, then excerpts of this source. Only `content` learns from them."""
 
-    def texts(self, extra_negatives: bool) -> list[Tokens]:
+    @property
+    def texts(self) -> list[Tokens]:
         assert self.generated is not None
-        return [self.human, self.generated, *(self.others[:2] if extra_negatives else ())]
+        return [self.human, self.generated]
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,6 @@ class Course:
     train: Sequence[Lesson]
     held_out: Sequence[Lesson]
     round: int
-    extra_negatives: bool
     seed: int
 
     @property

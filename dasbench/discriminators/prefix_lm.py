@@ -95,7 +95,7 @@ class PrefixLm(nn.Module):
     def learn(self, generator: Generator, course: Course, progress: Path) -> list[Sequence[Tensor]]:
         """Learn one round. Returns the logits of each held-out document's human and generated summary."""
         train, held_out = (
-            [Reading(self.source_tokens(generator, one.source), one.texts(course.extra_negatives)) for one in part]
+            [Reading(self.source_tokens(generator, one.source), one.texts) for one in part]
             for part in (course.decoded, course.held_out)
         )
 
@@ -106,7 +106,7 @@ class PrefixLm(nn.Module):
 
         fit = Fit(self, logits, SCHEDULE)
         fit.run(train, held_out, course.seed, progress)
-        return [fit.judge([reading])[:2] for reading in held_out]
+        return [fit.judge([reading]) for reading in held_out]
 
     def logits(self, readings: Sequence[Reading]) -> list[Tensor]:
         """For each text of each document, the logit [tokens] that each prefix is human."""

@@ -36,7 +36,6 @@ class Trainer:
     reader: Reader
     train: Sequence[Example]
     held_out: Sequence[Example]
-    extra_negatives: bool
     seed: int
 
     def first(
@@ -75,7 +74,7 @@ class Trainer:
             make_lessons(self.generator, self.reader, style, part, outputs, saved.max_tokens, rng)
             for part in (self.train, self.held_out)
         )
-        course = Course(train, held_out, saved.rounds, self.extra_negatives, rng.getrandbits(31))
+        course = Course(train, held_out, saved.rounds, rng.getrandbits(31))
         with torch.random.fork_rng(), torch.enable_grad():
             torch.manual_seed(course.seed)
             logits = model.learn(self.generator, course, progress)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from dasbench.discriminators.words import SourceWords, Spelling, Words
+from dasbench.discriminators.words import SourceWords, Spelling, Words, ngram_keys
 from dasbench.models.passes import Tokens, padded
 
 # The columns of a row of traits. The triples are for 1-, 2- and 3-grams.
@@ -21,6 +22,12 @@ def traits(words: Words, ends: Tensor, source: SourceWords) -> Tensor:
     size = (source.sizes / 500).log()[:, None].expand_as(ends)
     first = torch.stack([words.count.float(), ends.float(), size], 2)
     return torch.cat([first, words.totals, words.last, words.salience], 2)
+
+
+def of_source(spelling: Spelling, tokens: Tensor, source: SourceWords) -> Tensor:
+    """[tokens, columns]: for each of one source's own `tokens`, its word as the first of a summary."""
+    salience = source.find(ngram_keys(spelling, tokens)[None, :, :1].contiguous())[1][0]
+    return functional.pad(salience, (LOG_COUNT_IN_SOURCE, 0))
 
 
 def trace(

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dasbench.discriminators.edits import roles_of
 from dasbench.search.scorer import pick
 
 ORDERS = 3
@@ -32,10 +33,12 @@ class Spelling(nn.Module):
     joins_right: Tensor
     has_letters: Tensor
     is_stop: Tensor
+    role: Tensor
 
     def __init__(self, vocabulary: int) -> None:
         super().__init__()
-        self.register_buffer("key", torch.zeros(vocabulary, dtype=torch.int32))
+        for name in ("key", "role"):
+            self.register_buffer(name, torch.zeros(vocabulary, dtype=torch.int32))
         for name in ("blank", "joins_left", "joins_right", "has_letters", "is_stop"):
             self.register_buffer(name, torch.zeros(vocabulary, dtype=torch.bool))
 
@@ -48,6 +51,7 @@ class Spelling(nn.Module):
         self.joins_right = self.blank.new_tensor([bool(_WORD_CHARACTER.match(piece[-1:])) for piece in pieces])
         self.has_letters = self.blank.new_tensor([any(map(str.isalnum, piece)) for piece in pieces])
         self.is_stop = self.blank.new_tensor([piece.strip()[-1:] in tuple(".!?。") for piece in pieces])
+        self.role = self.role.new_tensor(roles_of(pieces, self.is_stop.tolist()))
 
     def joins(self, tokens: Tensor) -> Tensor:
         """Which of a text's tokens lengthen the word before them."""
@@ -83,8 +87,17 @@ class SourceWords:
             places[row, : found.numel()] = order / found.numel()
         return cls(keys, places, places.new_tensor([len(source) for source in sources]))
 
-    def put(self, lanes: Tensor, new: "SourceWords") -> None:
-        self.keys[lanes], self.places[lanes], self.sizes[lanes] = new.keys, new.places, new.sizes
+    def put(self, lane: int, new: "SourceWords") -> None:
+        self.keys[lane], self.places[lane], self.sizes[lane] = new.keys[0], new.places[0], new.sizes[0]
+
+    def find(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """How often each source has `keys` [sources, n, orders], and the salience of the first order's."""
+        first = torch.searchsorted(self.keys, keys.flatten(1)).view_as(keys)
+        beyond = torch.searchsorted(self.keys, keys.flatten(1), right=True).view_as(keys)
+        counts = beyond - first
+        ends = torch.stack([first[..., 0], beyond[..., 0] - 1], 2).clamp_(0, self.keys.shape[1] - 1)
+        places = self.places.gather(1, ends.flatten(1)).view_as(ends) * (counts[..., :1] > 0)
+        return counts, torch.cat([counts[..., :1].log1p(), places], 2)
 
 
 def ngram_keys(spelling: Spelling, tokens: Tensor) -> Tensor:
@@ -141,17 +154,11 @@ class Words:
         shifted = functional.pad(self.keys[..., :-1] * SHIFT, (1, 0))
         keys = torch.where(starts[..., None], shifted, self.keys) + spelling.key[tokens][..., None]
 
-        first = torch.searchsorted(source.keys, keys.flatten(1)).view_as(keys)
-        beyond = torch.searchsorted(source.keys, keys.flatten(1), right=True).view_as(keys)
-        in_source = beyond - first
+        in_source, salience = source.find(keys)
         earlier = (self.history[..., :longest] == keys[..., None]).sum(3, dtype=torch.int32)
         exists = count[..., None] > torch.arange(ORDERS, device=count.device)
         # As in the metric, an n-gram's second occurrence makes its first a repeat too.
         repeats = (earlier > 0).float() + (earlier == 1)
         last = torch.cat([(in_source == 0) & exists, repeats * exists], 2)
         totals = self.totals + last - self.last * ~starts[..., None]
-
-        ends = torch.stack([first[..., 0], beyond[..., 0] - 1], 2).clamp_(0, source.keys.shape[1] - 1)
-        places = source.places.gather(1, ends.flatten(1)).view_as(ends) * (in_source[..., :1] > 0)
-        salience = torch.cat([in_source[..., :1].log1p(), places], 2)
         return type(self)(count, keys, spelling.joins_right[tokens], self.history, last, totals, salience)

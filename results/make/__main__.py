@@ -6,6 +6,7 @@ from pathlib import Path
 
 import ablations
 import accuracy
+import rivals
 from study import Study
 
 import decoders
@@ -18,6 +19,8 @@ PAGES = {
     "grid": ablations.grid,
     "ablation": ablations.departures,
     "accuracy": accuracy.accuracy,
+    "rivals": rivals.rivals,
+    "chat": rivals.chat,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

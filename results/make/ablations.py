@@ -54,14 +54,12 @@ def departures(study: Study) -> None:
         "without content and novelty": _with(folder, without="content,novelty"),
         "ending=top": _with(folder, ending="top"),
         "prune=false": _with(folder, prune=False),
-        "das-single": {"decoder": "das-single"},
-        "das-single, extra_negatives=false": {"decoder": "das-single", "settings": {"extra_negatives": False}},
+        "no retraining": {"decoder": "das-single"},
     }
-    _, default, *changed, single, plain = _rows(study, DOCUMENTS, plans).values()
+    _, default, *changed = _rows(study, DOCUMENTS, plans).values()
     study.write(
         "What each departure from the paper is worth",
-        f"On {DOCUMENTS} validation posts of `tldr`, with t5-small in bfloat16 and seed 0. The first table changes one "
-        "thing in decoding, with the discriminator as it was trained. [The grid](grid.md) has K and α.\n",
-        paired("In decoding", [default, *changed], default),
-        paired("In training", [default, single, plain], single),
+        f"On {DOCUMENTS} validation posts of `tldr`, with t5-small in bfloat16 and seed 0. Each row changes one "
+        "thing; all but the last keep the discriminator as it was trained. [The grid](grid.md) has K and α.\n",
+        paired("Against the defaults", [default, *changed], default),
     )

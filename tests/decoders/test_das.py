@@ -56,7 +56,7 @@ def test_with_enough_documents_it_tunes_and_sees_no_evaluated_one(options, monke
 def test_the_paper_preset_yields_to_explicit_settings():
     paper = DasRetrain.configure({"preset": "paper", "alpha": "0.5"})
     assert (paper.discriminator, paper.k_rerank, paper.alpha, paper.ending) == ("prefix-lm", 10, 0.5, "top")
-    assert (paper.extra_negatives, paper.round_limit, paper.prune) == (False, 0, False)
+    assert (paper.round_limit, paper.prune) == (0, False)
 
 
 def test_a_discriminator_trained_ahead_is_cached_and_can_be_given(options, tmp_path, monkeypatch, tiny_model):

@@ -67,7 +67,7 @@ def test_head(family, tiny_model, any_cache):
     vectors = head_module._token_vectors(generator)
     for source, text, score in recorded(generator, head.scorer(generator, without=["support"])):
         longer, last = [*text, 5, 6, 7], len(text) - 1
-        (reading,) = head.read(generator, [Lesson(source, longer, [4], ())], extra_negatives=False)
+        (reading,) = head.read(generator, [Lesson(source, longer, [4], ())])
         rows, tokens = reading.traits[: len(longer)], torch.tensor(longer)
         (states,) = next(generator.states([source], [[longer]]))
         worth = head.content.worth(head.content.token(vectors[tokens]), rows) * head.spelling.has_letters[tokens]

@@ -1,62 +1,96 @@
+from functools import cache
+
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dasbench import Candidates
-from dasbench.discriminators.support import REACH, Leaps
+from dasbench.discriminators.edits import ROLES, Costs, roles_of
+from dasbench.discriminators.support import NO_STOP, Alignment
 from dasbench.discriminators.words import SourceWords, Spelling, Words
 
-PIECES = ["", " ", " .", ",", " the", " ferry", " sank", " crew", " swam", " fer", "ry", "s", " boat", " ashore"]
-WHOLE = [" .", ",", " the", " ferry", " sank", " crew", " swam", " boat", " ashore"]
+WHOLE = [" .", " ,", " the", " ferry", " sank", " crew", " swam", " and", " not", " really", " at", " night"]
+PIECES = ["", " ", " fer", "ry", "s", *WHOLE]
+SOURCE = "the ferry really sank at night . the crew swam , and the ferry sank not ."
 
 
-def leaps(source, summary):
-    """The count after each piece of `summary`."""
-    spelling, counts = Spelling(len(PIECES)), []
+def pieces(text):
+    return [f" {word}" for word in text.split()]
+
+
+def cost(source, summary, worth=None):
+    """Of `summary`, followed by the end token."""
+    spelling = Spelling(len(PIECES))
     spelling.learn(PIECES)
     source = [PIECES.index(piece) for piece in source]
-    known, words = SourceWords.of(spelling, [source]), Words.none((1, 1), len(summary), torch.device("cpu"))
-    counter, first = Leaps(spelling, 1, 1), torch.zeros(1, 1, dtype=torch.long)
-    counter.start([0], [source])
-    for step, piece in enumerate(summary):
+    known, words = SourceWords.of(spelling, [source]), Words.none((1, 1), len(summary) + 1, torch.device("cpu"))
+    alignment, first = Alignment(spelling, 1, 1, len(source) + 3), torch.zeros(1, 1, dtype=torch.long)
+    alignment.start(0, torch.tensor(source), torch.tensor(worth or [0.0] * len(source)))
+    for step, piece in enumerate([*summary, ""]):
         tokens = first + PIECES.index(piece)
         before, words = words, words.after(tokens, spelling, known, step + 1)
-        candidates = Candidates(tokens, first, *[None] * 5)
-        counts.append(counter.count(candidates, words, words.count != before.count).item())
-        counter.keep(first)
-    return counts
+        candidates = Candidates(tokens, first, None, tokens == 0, None, None, None)
+        found = alignment.cost(candidates, words.keys[..., 0], words.count != before.count).item()
+        alignment.keep(first)
+    return found
 
 
 @pytest.mark.parametrize(
-    ("summary", "expected"),
+    ("summary", "least", "most"),
     [
-        ([" the", " ferry", " sank", " .", " the", " crew", " swam"], 0),
-        ([" crew", " ashore", " .", " ferry", " sank"], 0),
-        ([" the", " boat", " sank"], 0),
-        ([" the", " fer", "ry", " sank"], 0),
-        ([" the", " ferry", " swam", " ashore"], 1),
-        ([" ferry", " ", " ferry"], 1),
-        ([" sank", " the", " crew"], 1),
-        ([" crew", " sank", "s"], 0),
+        (pieces(SOURCE), 0, 0),
+        (pieces("the ferry sank at night ."), 0, 0),
+        ([" the", " ", " fer", "ry", *pieces("really sank at night .")], 0, 0),
+        (pieces("the crew swam . the ferry sank ."), 0.5, 1),
+        (pieces("the crew swam"), NO_STOP, NO_STOP + 0.5),
+        (pieces("the crew sank at night ."), 5, 99),
+        (pieces("the crew not swam ."), 5, 99),
     ],
 )
-def test_leaving_words_out_is_free_and_splicing_is_not(summary, expected):
-    source = [" the", " ferry", " sank", " .", " the", " crew", " swam", " ashore", " ."]
-    assert leaps(source, summary)[-1] == expected
+def test_whole_clauses_cost_little_and_splices_much(summary, least, most):
+    assert least - 1e-3 <= cost(pieces(SOURCE), summary) <= most + 1e-3
+
+
+def test_a_clause_of_little_worth_costs_more_to_start():
+    source, worth = pieces("crew swam . " * 3 + "ferry sank ."), [1.0] * 9 + [0.0] * 3
+    assert cost(source, pieces("crew swam ."), worth) == 0 < cost(source, pieces("ferry sank ."), worth)
+
+
+def test_a_source_of_blanks_has_a_finite_cost():
+    assert 0 < cost([" "], pieces("crew swam .")) < torch.inf
 
 
 @settings(derandomize=True, max_examples=80, deadline=None)
-@given(*[st.lists(st.sampled_from(WHOLE), min_size=1, max_size=size) for size in (24, 10)])
-def test_it_equals_a_count_on_the_words(source, summary):
-    sentences = [text.replace(",", "").split() for text in "".join(source).split(" .")]
-    pairs = {(a, b) for words in sentences for at, a in enumerate(words) for b in words[at + 1 : at + 1 + REACH]}
-    count, earlier, expected = 0, [], []
-    for word in map(str.strip, summary):
-        if word == ".":
-            earlier = []
-        elif any(word in words for words in sentences):
-            supported = all((one, word) in pairs for one in earlier)
-            count, earlier = count + (not supported), [*earlier[-1:] * supported, word]
-        expected.append(count)
-    assert leaps(source, summary) == expected
+@given(*[st.lists(st.sampled_from(WHOLE[1:]), min_size=1, max_size=size) for size in (12, 6)])
+def test_it_equals_a_search_over_all_alignments(source, summary):
+    source = [*source, " ."]
+    roles = [costs for costs, _ in ROLES.values()]
+    role = dict(zip(WHOLE, (roles[one] for one in roles_of(WHOLE, [one == " ." for one in WHOLE])), strict=True))
+
+    def skips(first, beyond):
+        return sum(role[word].skip for word in source[first:beyond])
+
+    def start(place):
+        def at(first):
+            return first and role[source[first - 1]].start_after + role[source[first]].start_at
+
+        return min(at(first) + skips(first, place) for first in range(place + 1))
+
+    def end(place):
+        before = role[source[place + 1]].end_before if place + 1 < len(source) else 0
+        return min(before, role[source[place]].start_after) if source[place] in (" .", " ,") else before
+
+    @cache
+    def rest(step, place, copied):
+        """The words from `step` on, given the last copied word's `place` and the step after it."""
+        if step == len(summary):
+            return end(place) if copied else Costs().end_before + end(0)
+        ways = [role[summary[step]].insert + rest(step + 1, place, copied)]
+        for to in (to for to, word in enumerate(source) if word == summary[step]):
+            moves = [role[word].leap_after + end(place) + start(to) for word in summary[copied - 1 : step]]
+            moves = [*moves, *[skips(place + 1, to)] * (to > place)] if copied else [start(to)]
+            ways.append(min(moves) + rest(step + 1, to, step + 1))
+        return min(ways)
+
+    assert cost(source, [*summary, " ."]) == pytest.approx(rest(0, 0, 0), abs=1e-2)
