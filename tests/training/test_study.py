@@ -9,7 +9,7 @@ import pytest
 
 @pytest.fixture(scope="module")
 def study():
-    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "results" / "domains.py")))
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "results" / "domains")))
 
 
 @pytest.mark.parametrize(
