@@ -169,7 +169,9 @@ class Tally(Regression):
 class Ending(Regression):
     """Judges only where a summary ends, given its source's size."""
 
-    STEP = 4.0  # The search follows one fit only a part of the way.
+    STEP = 3.0  # The search follows one fit only a part of the way.
+    HEAD_START = 3.0
+    """S_gen falls with every word, so the first weights already lean toward the humans' length."""
 
     def __init__(self) -> None:
         super().__init__(6)
@@ -182,7 +184,11 @@ class Ending(Regression):
     def learn(self, human: Tensor, other: Tensor, ridge: float, only_mean: bool = False) -> None:
         """A later round fits `only_mean`: matching the spread of human lengths would drive summaries to extremes."""
         shares = [torch.ones_like(rows[:, 0]) for rows in (human, other)]
+        wanted, reached = (self.features(rows)[:, 1].mean() for rows in (human, other))
         if only_mean:
+            # A fit mostly steepens the curve, which soon does nothing more. So the curve is moved along too.
+            self.weight[0] -= self.weight[1].clamp(min=0) * (wanted - reached)
             self.weight[:2] += self.STEP * self._fit(human, other, shares, ridge, 2)
         else:
             self.weight += self._fit(human, other, shares, ridge)
+            self.weight[:2] += self.HEAD_START * (wanted + 1) ** 2 * torch.stack([-wanted, torch.ones_like(wanted)])
