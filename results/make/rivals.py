@@ -9,6 +9,7 @@ from dasbench.comparing.standings import Row
 
 TASK, POSTS = "tldr", 200
 TEN = "beam,greedy,beam-rules,checkpoint,lead,nucleus,mbr,rerank,das-single,das-retrain"
+NLI = {"faithfulness.dtype": "bfloat16", "faithfulness.chunk_characters": 600}
 CHAT = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "limit": 100, "train_limit": 100}
 
 
@@ -32,14 +33,15 @@ def faithfulness(rows: dict[str, Row]) -> str:
 
 
 def rivals(study: Study) -> None:
-    scoring = {"metrics": "default,faithfulness", "settings": {"faithfulness.dtype": "bfloat16"}}
+    scoring = {"metrics": "default,faithfulness", "settings": NLI}
     runs = study.run(study.options(TASK, limit=POSTS, out=study.work / "rivals", **scoring), {"decoder": TEN})
     board = study.board(runs)
     rows = rows_of(board, runs)
     study.write(
         "Ten decoders on `tldr`, with t5-small",
         f"On {POSTS} test posts, with default settings, seed 0 and 1,000 training posts. The generator and the NLI "
-        "model, bart-large-mnli, are in bfloat16. [The summary](README.md#rivals) says what follows.\n",
+        "model, bart-large-mnli, are in bfloat16, and it reads chunks of 600 characters. "
+        "[The summary](README.md#rivals) says what follows.\n",
         paired("Against beam", [row for name, row in rows.items() if name != "beam"], rows["beam"]),
         against_das(rows, ("rouge1", "rouge2", "rougeLsum", "faithfulness")),
         faithfulness(rows),
