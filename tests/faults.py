@@ -46,6 +46,8 @@ def drop_privileges():
 
 def forbid_pickles_and_network():
     def watch(event, details):
+        if event == "pickle.find_class" and sys._getframe(1).f_globals["__name__"].startswith("numba."):
+            return  # Numba's store of the machine code that it compiled itself.
         if event in ("pickle.find_class", "socket.connect", "socket.getaddrinfo", "socket.sendto"):
             print("Forbidden:", event, details, file=sys.stderr, flush=True)
             os._exit(3)

@@ -8,7 +8,7 @@ import dasbench
 from dasbench.discriminators import HEAD_PARTS
 
 TASK = "tldr"
-GRID_DOCUMENTS, DOCUMENTS = 200, 300
+GRID_DOCUMENTS, DOCUMENTS = 100, 200
 ALPHAS, SHORTLISTS = (1, 2, 8), (5, 10)
 
 
