@@ -12,7 +12,7 @@ from dasbench import Artifact, Example, Output, Workbench, discriminators, log, 
 
 from .das_single import LEAST_TO_TUNE, DasSingle
 
-NOISE = 0.02
+NOISE = 0.04
 """A round is given up only if its distance to human exceeds the best by more than this."""
 
 

@@ -184,8 +184,7 @@ class DasSingle(Beam):
         return bench.decode(single, examples, artifact, label)
 
     def judge(self, bench: Workbench) -> "discriminators.Judge":
-        held_out = self.divide(bench)[1]
-        return discriminators.Judge(held_out, self.plain_outputs(bench)[: len(held_out)])
+        return discriminators.Judge(bench.examples, self.plain_outputs(bench), len(self.divide(bench)[1]))
 
     def trainer(self, bench: Workbench) -> "discriminators.Trainer":
         reader = self.reader(bench.generator)

@@ -9,7 +9,7 @@ from dasbench.errors import DasbenchError
 
 Kind = Literal["head", "prefix-lm"]
 KINDS: tuple[Kind, ...] = ("head", "prefix-lm")
-HEAD_PARTS = ("wording", "content", "length", "repetition", "loops", "novelty", "support")
+HEAD_PARTS = ("content", "length", "repetition", "loops", "novelty", "support", "fluency")
 WEIGHTS_FILE, SETTINGS_FILE = "discriminator.safetensors", "settings.json"
 
 

@@ -9,32 +9,35 @@ from typing import NamedTuple
 
 class Costs(NamedTuple):
     skip: float = 0.5
-    insert: float = 5.0
+    insert: float = 7.5
     lengthen: float = 3.0
     """To add it to a word that does not go on so in the source."""
     end_before: float = 3.75
     start_after: float = 3.75
     start_at: float = 0.7
     """On top of `start_after`, inside a sentence."""
-    leap_after: float = 3.0
+    leap_after: float = 4.5
     """To go on from it, in one sentence of the summary, with another clause of the source."""
 
 
 _CLAUSE = {"end_before": 0.3, "start_after": 0.3}
 ROLES: dict[str, tuple[Costs, str]] = {
     "word": (Costs(), ""),
-    "mark": (Costs(skip=0.1, insert=3.4), ""),
-    "stop": (Costs(skip=20, end_before=0, start_after=0), ""),
+    "mark": (Costs(skip=0.1, insert=5), ""),
+    "stop": (Costs(skip=20, end_before=0, start_after=0, leap_after=1), ""),
     "comma": (Costs(skip=0.1, insert=1.2, leap_after=0.3, **_CLAUSE), ","),
-    "break": (Costs(skip=0.1, insert=3.4, **_CLAUSE), "; : ( ) ), – — --"),
+    "break": (Costs(skip=0.1, insert=5, **_CLAUSE), "; : ( ) ), – — --"),
     "and": (Costs(skip=0.2, insert=1.2, leap_after=0.3, **_CLAUSE), "and but"),
     "link": (Costs(skip=0.2, **_CLAUSE), "so because however yet although though then"),
-    "article": (Costs(skip=0.2, insert=1.2, start_at=0), "a an the that my"),
+    "article": (Costs(skip=0.2, insert=1.2, start_at=0), "the that my"),
+    "indefinite": (Costs(skip=0.2, insert=5, start_at=0), "a an"),
+    "binder": (Costs(skip=2), "to of"),
+    "relative": (Costs(skip=2, end_before=0.7), "who which"),
     "subject": (Costs(start_at=0), "i we he she they it you our his her this"),
     "suffix": (Costs(skip=0.1, lengthen=0.4), "' ’ m s d ve re ll ed ing 'm 's 'd 've 're 'll"),
     "preposition": (
         Costs(end_before=0.7),
-        "for with in at after before since while when until during which who from by as where",
+        "for with in at after before since while when until during from by as where",
     ),
     "filler": (
         Costs(skip=0),
@@ -43,7 +46,7 @@ ROLES: dict[str, tuple[Costs, str]] = {
         "rather really recently simply some somehow still super too totally very well",
     ),
     "negation": (
-        Costs(skip=6, insert=10, lengthen=10),
+        Costs(skip=6, insert=15, lengthen=10),
         "not no never t 't n't nor neither nobody nothing cannot hardly without "
         "if unless whether would could might may maybe",
     ),

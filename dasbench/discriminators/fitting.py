@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 import safetensors.torch
 import torch
@@ -14,18 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dasbench.errors import DasbenchError
-from dasbench.models.passes import Tokens
 from dasbench.progress import log, track
 from dasbench.storage import write_atomically
 
-
-class HasTexts(Protocol):
-    @property
-    def texts(self) -> Sequence[Tokens]:
-        """A document's human summary, then a generated one."""
-
-
-Reading = TypeVar("Reading", bound=HasTexts)
+Reading = TypeVar("Reading")
 
 
 @dataclass(frozen=True)
@@ -38,7 +30,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Fit(Generic[Reading]):
-    """`logits` gives, for each text of each reading in turn, the logit that each of its prefixes is human."""
+    """`logits` gives, for each reading's human and then generated text, the logit that each prefix is human."""
 
     network: nn.Module
     logits: Callable[[Sequence[Reading]], list[Tensor]]

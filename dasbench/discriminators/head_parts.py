@@ -5,6 +5,9 @@ steers nothing else. Parts that see little stay unsure, and so each keeps steeri
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
+from operator import itemgetter
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,35 +22,14 @@ def normalised(vectors: Tensor) -> Tensor:
     return functional.layer_norm(vectors.float(), vectors.shape[-1:])
 
 
-class Wording(nn.Module):
-    """A GRU over the generator's state, the token's embedding and the last word's traits."""
+class Sightings(NamedTuple):
+    """Each row is a word of a generated summary, or of another negative."""
 
-    SIZE = 64
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.state, self.token = nn.Linear(width, self.SIZE), nn.Linear(width, self.SIZE)
-        self.traits = nn.Linear(11, self.SIZE)
-        self.dropout = nn.Dropout(0.2)
-        self.gru = nn.GRU(self.SIZE, self.SIZE, batch_first=True)
-        self.out = nn.Linear(self.SIZE, 1)
-
-    def _inputs(self, projected: Tensor, traits: Tensor) -> Tensor:
-        words, ends = traits[..., column.WORDS, None] / 30, traits[..., column.ENDS, None]
-        return functional.gelu(
-            projected + self.traits(torch.cat([words, ends, traits[..., column.LAST_NOVEL[0] :]], -1))
-        )
-
-    def forward(self, states: Tensor, vectors: Tensor, traits: Tensor, sizes: list[int]) -> list[Tensor]:
-        """The logits of whole texts, which are given end to end."""
-        projected = self.state(self.dropout(normalised(states))) + self.token(self.dropout(vectors))
-        inputs = nn.utils.rnn.pad_sequence(list(self._inputs(projected, traits).split(sizes)), batch_first=True)
-        logits = self.out(self.gru(inputs)[0])[:, :, 0]
-        return [row[:size] for row, size in zip(logits, sizes, strict=True)]
-
-    def step(self, hidden: Tensor, projected: Tensor, traits: Tensor) -> Tensor:
-        inputs = self._inputs(projected, traits).flatten(0, 1)
-        return torch.gru_cell(inputs, hidden.flatten(0, 1), *self.gru.all_weights[0]).view_as(hidden)
+    tokens: Tensor
+    traits: Tensor
+    generated: Tensor
+    is_human: Tensor
+    """Whether the human summary has it."""
 
 
 class Content(nn.Module):
@@ -87,26 +69,29 @@ class Content(nn.Module):
         gain = (logit.sigmoid() - self.usual - self.MARGIN).clamp(max=self.MOST_GAIN)
         return self.SHARPNESS * gain - self.INVENTION_COST * invention
 
-    def learn(self, vectors: Tensor, tokens: Tensor, traits: Tensor, generated: Tensor, is_human: Tensor) -> None:
-        """Each row is a word of a generated summary or of another negative."""
+    def _loss(self, vectors: Tensor, words: Sightings, dropout: float) -> Tensor:
+        projected = functional.dropout(self.token(vectors[words.tokens]), dropout)
+        logit = self._logit(projected, words.traits, words.generated)
+        return functional.binary_cross_entropy_with_logits(logit, words.is_human)
+
+    def learn(self, vectors: Tensor, train: Sightings, held_out: Sightings) -> None:
+        """Keeps the weights of the epoch with the lowest held-out loss."""
         optimizer = torch.optim.AdamW(self.parameters(), weight_decay=0.1, fused=True)
-        size = min(512, len(tokens) // 64 + 1)
+        size, epochs = min(512, len(train.tokens) // 64 + 1), []
         for rate in self.EPOCH_RATES:
             optimizer.param_groups[0]["lr"] = rate
-            for rows in torch.randperm(len(tokens), device=tokens.device).split(size):
-                projected = functional.dropout(self.token(vectors[tokens[rows]]), 0.2)
-                logit = self._logit(projected, traits[rows], generated[rows])
+            for rows in torch.randperm(len(train.tokens), device=vectors.device).split(size):
                 optimizer.zero_grad()
-                functional.binary_cross_entropy_with_logits(logit, is_human[rows]).backward()
+                self._loss(vectors, Sightings(*(part[rows] for part in train)), 0.2).backward()
                 optimizer.step()
-        self.usual = (is_human * generated).sum() / generated.sum().clamp(min=1)
+            with torch.no_grad():
+                epochs.append((self._loss(vectors, held_out, 0).item(), deepcopy(self.state_dict())))
+        self.load_state_dict(min(epochs, key=itemgetter(0))[1])
+        self.usual = (train.is_human * train.generated).sum() / train.generated.sum().clamp(min=1)
 
 
 class Regression(nn.Module):
-    """Logistic regression on a few counts. A later round adds its own fit to the weights.
-
-    That fit is zero exactly when the newest outputs' counts match the humans', which is what the rounds seek.
-    """
+    """Logistic regression on a few counts."""
 
     weight: Tensor
 
@@ -120,11 +105,9 @@ class Regression(nn.Module):
     def forward(self, traits: Tensor) -> Tensor:
         return self.features(traits) @ self.weight
 
-    def _fit(
-        self, human: Tensor, other: Tensor, shares: Sequence[Tensor], ridge: float, size: int | None = None
-    ) -> Tensor:
-        """Newton's method on Eq. 2 for the first `size` weights, with each row's share of its class."""
-        features = self.features(torch.cat([human, other]))[:, :size].double()
+    def _fit(self, human: Tensor, other: Tensor, shares: Sequence[Tensor], ridge: float) -> Tensor:
+        """Newton's method on Eq. 2, with each row's share of its class."""
+        features = self.features(torch.cat([human, other])).double()
         share = torch.cat([part / part.sum().clamp(min=1e-9) for part in shares]).double()
         is_human = (torch.arange(len(features), device=features.device) < len(human)).double()
         weight = features.new_zeros(features.shape[1])
@@ -138,6 +121,8 @@ class Regression(nn.Module):
 class Tally(Regression):
     """Reads how many n-grams of some kind a prefix has, against what humans have after as many words."""
 
+    UNIT = 4
+    STEP = 2.0  # The search follows one fit only a part of the way.
     by_words: Tensor
 
     def __init__(self, columns: list[int], sign: int) -> None:
@@ -152,16 +137,29 @@ class Tally(Regression):
 
     def features(self, traits: Tensor) -> Tensor:
         counts = torch.stack([traits[..., one] for one in self.columns], -1)
-        return torch.cat([self.by_words[self._words(traits)], counts / 4], -1)
+        return torch.cat([self.by_words[self._words(traits)], counts / self.UNIT], -1)
 
-    def learn(self, human: Tensor, other: Tensor, ridge: float, step: float = 1.0) -> None:
-        """The classes are balanced at each length, so that length itself tells this part nothing."""
+    def learn(self, human: Tensor, other: Tensor, ridge: float) -> None:
+        """From every prefix. The classes are balanced at each length, so that length itself tells this part nothing."""
         words = [self._words(rows) for rows in (human, other)]
         counts = [part.bincount(minlength=len(self.by_words)).float() for part in words]
         common = torch.minimum(*(count / count.sum() for count in counts))
         shares = [(common / count.clamp(min=1))[part] for count, part in zip(counts, words, strict=True)]
-        self.weight += step * self._fit(human, other, shares, ridge)
-        # The counts are correlated, and noise can turn one's sign. The search would exploit that.
+        self.weight = self._fit(human, other, shares, ridge)
+        self._keep_signs()
+
+    def retrain(self, human: Tensor, other: Tensor, ridge: float, least: float = -torch.inf) -> None:
+        """Add Fisher's discriminant between whole summaries' shares of the first count. It is 0 once they match."""
+        size = (human[:, column.WORDS].mean() + 1).clamp(min=8)
+        wanted, reached = (rows[:, self.columns[0]] / rows[:, column.WORDS].clamp(min=1) for rows in (human, other))
+        spread = (wanted.var(correction=0) + reached.var(correction=0)) / 2 + ridge
+        slope = self.sign * (self.sign * (wanted.mean() - reached.mean()) / spread).clamp(min=least) * self.STEP / size
+        self.weight[: len(WORD_KNOTS)] -= slope * wanted.mean() * slope.new_tensor(WORD_KNOTS)
+        self.weight[len(WORD_KNOTS)] += slope * self.UNIT
+        self._keep_signs()
+
+    def _keep_signs(self) -> None:
+        """The counts are correlated, and noise can turn one's sign. The search would exploit that."""
         slopes = self.weight[len(WORD_KNOTS) :]
         slopes.masked_fill_(slopes * self.sign < 0, 0)
 
@@ -169,26 +167,32 @@ class Tally(Regression):
 class Ending(Regression):
     """Judges only where a summary ends, given its source's size."""
 
-    STEP = 3.0  # The search follows one fit only a part of the way.
-    HEAD_START = 3.0
-    """S_gen falls with every word, so the first weights already lean toward the humans' length."""
+    UNIT = 30
+    LEAN, PULL = 6.5, 0.45
+    """S_gen falls with every word, so a steep curve is added to the fit. It is centred near the humans' mean, on the
+    side away from the generator's. Matching the spread of human lengths too would drive summaries to extremes."""
+    STEP = 1.2
 
     def __init__(self) -> None:
         super().__init__(6)
 
+    def _length(self, traits: Tensor) -> Tensor:
+        return (traits[..., column.WORDS] + 1) / self.UNIT
+
     def features(self, traits: Tensor) -> Tensor:
-        words, size = (traits[..., column.WORDS] + 1) / 30, traits[..., column.LOG_SOURCE_SIZE]
+        words, size = self._length(traits), traits[..., column.LOG_SOURCE_SIZE]
         stub = 3 * (-traits[..., column.WORDS] / 2).exp()
         return torch.stack([torch.ones_like(words), words - 1, words.log(), words.log() * size, size, stub], -1)
 
-    def learn(self, human: Tensor, other: Tensor, ridge: float, only_mean: bool = False) -> None:
-        """A later round fits `only_mean`: matching the spread of human lengths would drive summaries to extremes."""
-        shares = [torch.ones_like(rows[:, 0]) for rows in (human, other)]
-        wanted, reached = (self.features(rows)[:, 1].mean() for rows in (human, other))
-        if only_mean:
-            # A fit mostly steepens the curve, which soon does nothing more. So the curve is moved along too.
-            self.weight[0] -= self.weight[1].clamp(min=0) * (wanted - reached)
-            self.weight[:2] += self.STEP * self._fit(human, other, shares, ridge, 2)
-        else:
-            self.weight += self._fit(human, other, shares, ridge)
-            self.weight[:2] += self.HEAD_START * (wanted + 1) ** 2 * torch.stack([-wanted, torch.ones_like(wanted)])
+    def learn(self, human: Tensor, generated: Tensor, offered: Tensor, ridge: float) -> None:
+        """From the last rows of whole summaries, and the rows at which the search would be `offered` an ending."""
+        self.weight = self._fit(human, offered, [torch.ones_like(rows[:, 0]) for rows in (human, offered)], ridge)
+        wanted, reached = (self._length(rows).mean() for rows in (human, generated))
+        self.weight[0] += self.LEAN * (1 - wanted * (wanted / reached) ** self.PULL)
+        self.weight[1] += self.LEAN
+
+    def retrain(self, human: Tensor, generated: Tensor) -> None:
+        """Move the curve along, by as many words as the newest outputs are off."""
+        wanted, reached = (self._length(rows).mean() for rows in (human, generated))
+        slope = (self.weight[1] + self.weight[2] / wanted).clamp(min=self.LEAN / 2)
+        self.weight[0] -= self.STEP * slope * (wanted - reached)

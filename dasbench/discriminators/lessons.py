@@ -20,8 +20,8 @@ class Lesson:
     human: Tokens
     generated: Tokens | None
     """None for a document that this round did not decode."""
-    others: tuple[Tokens, ...]
-    """Another document's human summary, then excerpts of this source. Only `content` learns from them."""
+    others: tuple[Tokens, ...] = ()
+    """Another document's human summary, then excerpts of this source, for a discriminator that asks for them."""
 
     @property
     def texts(self) -> list[Tokens]:
@@ -51,6 +51,7 @@ def make_lessons(
     outputs: Sequence[Output],
     max_tokens: int,
     rng: random.Random,
+    with_others: bool,
 ) -> list[Lesson]:
     def tokens(text: str, example: Example) -> Tokens:
         return style.tokens(generator, reader, text, example.source, max_tokens)
@@ -64,7 +65,7 @@ def make_lessons(
     lessons = []
     for place, example in enumerate(examples):
         others: tuple[Tokens, ...] = ()
-        if example.id in generated:
+        if with_others:
             words = example.source.split()
             others = (humans[place - 1], *(tokens(excerpt(words), example) for _ in range(EXCERPTS)))
         lessons.append(Lesson(reader.read(example.document), humans[place], generated.get(example.id), others))

@@ -11,12 +11,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from dasbench.discriminators.edits import ROLES, Costs
-from dasbench.discriminators.words import NO_KEY, Spelling, ngram_keys
+from dasbench.discriminators.verbs import Verbs
+from dasbench.discriminators.words import NO_KEY, Spelling
 from dasbench.search.scorer import Candidates, pick
 
 NEVER = 1e4
-CUT_WORD, NO_STOP = 1.5, 1.5
-AHEAD, BEST_STARTS, PROMISE = 18, 3, 26.0
+CUT_WORD, NO_STOP, EMPTY_SENTENCE = 1.5, 1.5, 5.0
+NO_VERB, NO_VERB_AHEAD, SKIPPED_VERB = 2.0, 1.0, 0.7
+"""Each in units of `Verbs.need`."""
+AHEAD, BEST_STARTS = 18, 3
 """A clause costs more to start, the less its next `AHEAD` tokens are worth beside those of the best starts."""
 
 
@@ -34,80 +37,97 @@ class Places(NamedTuple):
 class Alignment:
     """The cost for each hypothesis of a search. The last word counts as it stands, and may yet grow."""
 
-    def __init__(self, spelling: Spelling, lanes: int, beams: int, source_tokens: int) -> None:
-        self.spelling, device = spelling, spelling.key.device
-        self.costs = torch.tensor([costs for costs, _ in ROLES.values()], device=device)
+    def __init__(self, spelling: Spelling, verbs: Verbs, lanes: int, beams: int, source_tokens: int) -> None:
+        self.spelling, self.verbs, device = spelling, verbs, spelling.key.device
+        table = torch.tensor([costs for costs, _ in ROLES.values()], device=device)
+        self.costs = dict(zip(Costs._fields, table.T, strict=True))
         self.keys = spelling.key.new_full((lanes, source_tokens), NO_KEY)
-        self.places = self.costs.new_full((len(Places._fields), lanes, source_tokens), NEVER)
+        self.places = table.new_full((len(Places._fields), lanes, source_tokens), NEVER)
         # By source token, the least cost at which: the last word began there, the next may begin there, the last ends.
-        self.kept = self.costs.new_zeros(lanes, beams, 3, source_tokens)
-        self.unstopped = self.costs.new_zeros(lanes, beams)
+        self.kept = table.new_zeros(lanes, beams, 3, source_tokens)
+        # Whether the last sentence is begun and not stopped, and whether it has a verb.
+        self.sentence = torch.zeros(lanes, beams, 2, dtype=torch.bool, device=device)
 
-    def _column(self, name: str, tokens: Tensor) -> Tensor:
-        return self.costs[:, Costs._fields.index(name)][self.spelling.role[tokens]]
-
-    def start(self, lane: int, tokens: Tensor, worth: Tensor) -> None:
+    def start(self, lane: int, tokens: Tensor, keys: Tensor, worth: Tensor) -> None:
         """A source enters a lane. `worth` is what each token's word, as it stands there, would add to a summary."""
         spelling, real = self.spelling, ~self.spelling.blank[tokens]
-        keys, joins = ngram_keys(spelling, tokens)[real, 0], spelling.joins(tokens)[real]
+        joins, stops = spelling.joins(tokens)[real], spelling.sentence_ends(tokens)[real]
+        tokens, keys = tokens[real], keys[real]
         self.keys[lane], self.places[:, lane] = NO_KEY, NEVER
         if len(keys):
-            self.keys[lane, : len(keys)] = keys
-            self.places[:, lane, : len(keys)] = torch.stack(self._places(tokens[real], keys, joins, worth[real]))
+            self.keys[lane, : len(keys)] = keys.masked_fill(stops & ~spelling.has_letters[tokens], NO_KEY)
+            self.places[:, lane, : len(keys)] = torch.stack(self._places(tokens, keys, joins, stops, worth[real]))
         self.kept[lane, :, :2], self.kept[lane, :, 2] = Places(*self.places[:, lane]).start, NEVER
-        self.kept[lane, :, 2, 0], self.unstopped[lane] = Costs().end_before, 0
+        self.kept[lane, :, 2, 0], self.sentence[lane] = Costs().end_before, False
 
-    def _places(self, tokens: Tensor, keys: Tensor, joins: Tensor, worth: Tensor) -> Places:
-        order, skip = torch.arange(len(tokens), device=tokens.device), self._column("skip", tokens)
-        whole, stops = functional.pad(~joins[1:], (0, 1), value=True), self.spelling.is_stop[tokens]
+    def _places(self, tokens: Tensor, keys: Tensor, joins: Tensor, stops: Tensor, worth: Tensor) -> Places:
+        spelling, costs, usual = self.spelling, self.costs, Costs()
+        letters, verbs = spelling.has_letters[tokens], self.verbs.is_verb[tokens]
+        role = spelling.role[tokens] * (stops | ~spelling.is_stop[tokens])
+        order, whole = torch.arange(len(tokens), device=tokens.device), functional.pad(~joins[1:], (0, 1), value=True)
+        skip = costs["skip"][role] + SKIPPED_VERB * self.verbs.need * (verbs & (role == 0))
         through = skip.cumsum(0)
         before = (through - skip)[(order * ~joins).cummax(0).values]
 
         # Only a word of one token has the role of that token, as far as the bounds of clauses go.
-        alone, usual = whole & ~joins, Costs()
-        after = torch.where(alone, self._column("start_after", tokens), usual.start_after)
-        end = functional.pad(torch.where(alone, self._column("end_before", tokens), usual.end_before)[1:], (0, 1))
-        end = torch.where(self.spelling.has_letters[tokens], end, torch.minimum(end, after))
+        alone = whole & ~joins | stops
+        after = torch.where(alone, costs["start_after"][role], usual.start_after)
+        end = functional.pad(torch.where(alone & ~joins, costs["end_before"][role], usual.end_before)[1:], (0, 1))
+        end = torch.where(letters & ~stops, end, torch.minimum(end, after))
         start = functional.pad(after[:-1], (1, 0))
-        start = (start + self._column("start_at", tokens) * (start > 0)).masked_fill_(joins, NEVER)
+        start = (start + costs["start_at"][role] * (start > 0)).masked_fill_(joins, NEVER)
 
-        promise = _promise(keys, worth, whole & (self.spelling.has_letters[tokens] | joins), stops)
-        likely = promise[start <= 1]
-        start += PROMISE * (likely.topk(min(BEST_STARTS, len(likely))).values[-1] - promise).clamp(min=0)
+        # A sentence that starts after its source's last verb, as a caption does, could end only as a fragment.
+        next_verb, next_stop = (
+            torch.where(flags, order, len(order)).flip(0).cummin(0).values.flip(0) for flags in (verbs, stops)
+        )
+        start += NO_VERB_AHEAD * self.verbs.need * (next_verb >= next_stop)
+
+        promise = _promise(keys, worth, whole & (letters | joins), stops)
+        likely = promise[start <= start.min() + 1]
+        start += (likely.topk(min(BEST_STARTS, len(likely))).values[-1] - promise).clamp(min=0)
         return Places(before, through, CUT_WORD * ~whole, (start - before).cummin(0).values + before, end)
+
+    def in_sentence(self, candidates: Candidates) -> Tensor:
+        """[lanes, candidates]: whether each goes on with a sentence that is begun."""
+        return self.sentence[..., 0].gather(1, candidates.parents)
 
     def cost(self, candidates: Candidates, keys: Tensor, starts: Tensor) -> Tensor:
         """[lanes, candidates], given the `keys` of the candidates' last words, and which of their tokens start one."""
-        tokens, parents, places = candidates.tokens, candidates.parents, Places(*self.places[:, :, None])
-        edit = torch.where(starts, self._column("insert", tokens), self._column("lengthen", tokens))
-        blank, stops = self.spelling.blank[tokens] & ~candidates.ends, self.spelling.is_stop[tokens]
-        unstopped = self.unstopped.gather(1, parents)
-        self.tried = tokens, parents, keys, starts, edit, torch.where(blank, unstopped, 1.0 * ~stops)
-
+        spelling, tokens, parents = self.spelling, candidates.tokens, candidates.parents
+        role, places = spelling.role[tokens], Places(*self.places[:, :, None])
+        edit = torch.where(starts, self.costs["insert"][role], self.costs["lengthen"][role])
         entries = pick(self.kept.flatten(1, 2), 3 * parents + starts)
         copied = entries.masked_fill_(self.keys[:, None] != keys[..., None], NEVER).amin(2)
         least = self.kept[:, :, 1:].amin((2, 3)).gather(1, parents)
-        closed = (self.kept[:, :, 2] + places.end).amin(2).gather(1, parents) + NO_STOP * unstopped * candidates.ends
-        cost = torch.where(stops | candidates.ends, closed, torch.minimum(copied, least + edit))
-        return torch.where(blank, least, cost).clamp_(min=0)
+        going_on = torch.where(spelling.blank[tokens], least, torch.minimum(copied, least + edit))
+
+        # A stop closes the sentence, unless it is cheaper as a part of it, like those of "U.S.".
+        begun, has_verb = pick(self.sentence, parents).unbind(2)
+        closed = (self.kept[:, :, 2] + places.end).amin(2).gather(1, parents)
+        closed += NO_VERB * self.verbs.need * (begun & ~has_verb) + NO_STOP * (begun & candidates.ends)
+        closed += EMPTY_SENTENCE * ~(begun | candidates.ends)
+        closed.masked_fill_(~(spelling.is_stop[tokens] & ~spelling.has_letters[tokens] | candidates.ends), NEVER)
+        closes = candidates.ends | (closed <= going_on)
+        sentence = torch.stack([begun | spelling.has_letters[tokens], has_verb | self.verbs.is_verb[tokens]], 2)
+        self.tried, self.tried_sentence = (tokens, parents, keys, starts, edit, closed), sentence & ~closes[..., None]
+        return torch.where(closes, closed, going_on).clamp_(min=0)
 
     def keep(self, chosen: Tensor) -> None:
-        tokens, parents, keys, starts, edit, self.unstopped = (part.gather(1, chosen) for part in self.tried)
-        places, old = Places(*self.places[:, :, None]), pick(self.kept, parents)
+        tokens, parents, keys, starts, edit, closed = (part.gather(1, chosen)[..., None] for part in self.tried)
+        places, old = Places(*self.places[:, :, None]), pick(self.kept, parents[..., 0])
         began, next_begins, ends = old.unbind(2)
-        began = torch.where(starts[..., None], next_begins, began)
-        copied = (began + places.cut).masked_fill_(self.keys[:, None] != keys[..., None], NEVER)
+        began = torch.where(starts, next_begins, began)
+        copied = (began + places.cut).masked_fill_(self.keys[:, None] != keys, NEVER)
 
-        stops = self.spelling.is_stop[tokens, None]
-        closed = (ends + places.end).amin(2, keepdim=True)
-        ends = torch.minimum(copied, ends + edit[..., None])
+        ends = torch.minimum(copied, ends + edit)
         skipping = functional.pad((ends - places.skips_through).cummin(2).values[..., :-1], (1, 0), value=NEVER)
-        leaping = (ends + places.end).amin(2, keepdim=True) + self._column("leap_after", tokens)[..., None]
-        ways = torch.minimum(skipping + places.skips_before, leaping + places.start)
-        next_begins = torch.where(stops, closed + places.start, torch.minimum(ways, next_begins + edit[..., None]))
-        ends = torch.where(stops, closed + NEVER * places.end, ends)
-        new = torch.stack([began, next_begins, ends], 2)
-        self.kept = torch.where(self.spelling.blank[tokens, None, None], old, new)
+        leaping = (ends + places.end).amin(2, keepdim=True) + self.costs["leap_after"][self.spelling.role[tokens]]
+        ways = torch.minimum(skipping + places.skips_before, torch.minimum(leaping, closed) + places.start)
+        ends = torch.minimum(ends, closed + NEVER * places.end)
+        new = torch.stack([began, torch.minimum(ways, next_begins + edit), ends], 2)
+        self.kept = torch.where(self.spelling.blank[tokens, None], old, new)
+        self.sentence = pick(self.tried_sentence, chosen)
 
 
 def _promise(keys: Tensor, worth: Tensor, is_word: Tensor, stops: Tensor) -> Tensor:

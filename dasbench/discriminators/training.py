@@ -57,8 +57,10 @@ class Trainer:
                 model: Head | PrefixLm = Head.untrained(generator)
             else:
                 model = PrefixLm.pretrained(locate(encoder), generator, max_tokens, reads_source)
-        checkpoint, style = generator.checkpoint, asdict(HouseStyle.of(generator, outputs))
-        saved = Saved(kind, model.config, checkpoint.name, checkpoint.fingerprint, style, max_tokens, 0, alpha)
+        checkpoint, style = generator.checkpoint, HouseStyle.of(generator, outputs)
+        if kind == "head":  # It could not tell by a missing stop, and would count an added one toward the length.
+            style = replace(style, closes=False)
+        saved = Saved(kind, model.config, checkpoint.name, checkpoint.fingerprint, asdict(style), max_tokens, 0, alpha)
         return self._learn(model.to(generator.device), saved, outputs, progress)
 
     def again(self, artifact: Artifact, outputs: Sequence[Output], progress: Path) -> Artifact:
@@ -70,8 +72,9 @@ class Trainer:
     def _learn(self, model: Head | PrefixLm, saved: Saved, outputs: Sequence[Output], progress: Path) -> Artifact:
         log.info(f"Training the {saved.kind} discriminator on {len(outputs) - len(self.held_out):,} documents.")
         rng, style = random.Random(f"{self.seed}/{saved.rounds}"), HouseStyle(**saved.style)
+        with_others = saved.kind == "head" and saved.rounds == 0
         train, held_out = (
-            make_lessons(self.generator, self.reader, style, part, outputs, saved.max_tokens, rng)
+            make_lessons(self.generator, self.reader, style, part, outputs, saved.max_tokens, rng, with_others)
             for part in (self.train, self.held_out)
         )
         course = Course(train, held_out, saved.rounds, rng.getrandbits(31))

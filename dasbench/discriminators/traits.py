@@ -6,47 +6,41 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dasbench.discriminators.words import SourceWords, Spelling, Words, ngram_keys
+from dasbench.discriminators.words import Keyed, SourceWords, Spelling, Words
 from dasbench.models.passes import Tokens, padded
 
 # The columns of a row of traits. The triples are for 1-, 2- and 3-grams.
-WORDS, ENDS, LOG_SOURCE_SIZE = 0, 1, 2
-NOVEL, REPEATED = [3, 4, 5], [6, 7, 8]
-LAST_NOVEL, LAST_REPEATED = [9, 10, 11], [12, 13, 14]
-LOG_COUNT_IN_SOURCE, FIRST_PLACE, LAST_PLACE = 15, 16, 17
+WORDS, LOG_SOURCE_SIZE = 0, 1
+NOVEL, REPEATED = [2, 3, 4], [5, 6, 7]
+LAST_NOVEL, LAST_REPEATED = [8, 9, 10], [11, 12, 13]
+LOG_COUNT_IN_SOURCE, FIRST_PLACE, LAST_PLACE = 14, 15, 16
 DOCUMENTS_AT_ONCE = 128
 
 
-def traits(words: Words, ends: Tensor, source: SourceWords) -> Tensor:
+def traits(words: Words, source: SourceWords) -> Tensor:
     """[sources, n, columns]."""
-    size = (source.sizes / 500).log()[:, None].expand_as(ends)
-    first = torch.stack([words.count.float(), ends.float(), size], 2)
+    size = (source.sizes / 500).log()[:, None].expand_as(words.count)
+    first = torch.stack([words.count.float(), size], 2)
     return torch.cat([first, words.totals, words.last, words.salience], 2)
 
 
-def of_source(spelling: Spelling, tokens: Tensor, source: SourceWords) -> Tensor:
-    """[tokens, columns]: for each of one source's own `tokens`, its word as the first of a summary."""
-    salience = source.find(ngram_keys(spelling, tokens)[None, :, :1].contiguous())[1][0]
+def of_source(keys: Tensor, source: SourceWords) -> Tensor:
+    """[tokens, columns]: for the `keys` of one source's own tokens, each one's word as the first of a summary."""
+    salience = source.find(keys[None, :, None].contiguous())[1][0]
     return functional.pad(salience, (LOG_COUNT_IN_SOURCE, 0))
 
 
-def trace(
-    spelling: Spelling,
-    end_tokens: Sequence[int],
-    sources: Sequence[Tokens],
-    texts: Sequence[Sequence[Tokens]],
-) -> list[list[Tensor]]:
+def trace(spelling: Spelling, sources: Sequence[Tokens], texts: Sequence[Sequence[Tokens]]) -> list[list[Tensor]]:
     """The traits [tokens, columns] of every prefix of each source's texts, of which all have as many."""
     device, traced = spelling.key.device, []
     for first in range(0, len(sources), DOCUMENTS_AT_ONCE):
         group = texts[first : first + DOCUMENTS_AT_ONCE]
-        source = SourceWords.of(spelling, sources[first : first + DOCUMENTS_AT_ONCE])
+        source = SourceWords.of([Keyed.of(spelling, one) for one in sources[first : first + DOCUMENTS_AT_ONCE]])
         tokens = padded([text for its in group for text in its], device).unflatten(0, (len(group), -1))
-        ends = torch.isin(tokens, tokens.new_tensor(end_tokens))
         words, steps = Words.none((len(group), tokens.shape[1]), tokens.shape[2], device), []
         for step in range(tokens.shape[2]):
             words = words.after(tokens[:, :, step], spelling, source, step + 1)
-            steps.append(traits(words, ends[:, :, step], source))
+            steps.append(traits(words, source))
         for rows, its in zip(torch.stack(steps, 2), group, strict=True):
             traced.append([row[: len(text)].clone() for row, text in zip(rows, its, strict=True)])
     return traced

@@ -22,6 +22,8 @@ SHIFT = 1_000_003  # Multiplies the keys of earlier words, so that word order ma
 SOURCE_TOKENS = 4096
 NO_KEY = 2**31 - 1
 _WORD_CHARACTER = re.compile(r"[\w'’\-\ufffd](?<![\u2e80-\ud7ff])")
+_STOP = re.compile(r"""[.!?。]["'”’)]*\s*$""")
+_ABBREVIATION = re.compile("[A-HJ-Za-hj-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Gen|Sen|Rep|Gov|Col|Sgt|No|vs")
 
 
 class Spelling(nn.Module):
@@ -33,13 +35,14 @@ class Spelling(nn.Module):
     joins_right: Tensor
     has_letters: Tensor
     is_stop: Tensor
+    abbreviates: Tensor
     role: Tensor
 
     def __init__(self, vocabulary: int) -> None:
         super().__init__()
         for name in ("key", "role"):
             self.register_buffer(name, torch.zeros(vocabulary, dtype=torch.int32))
-        for name in ("blank", "joins_left", "joins_right", "has_letters", "is_stop"):
+        for name in ("blank", "joins_left", "joins_right", "has_letters", "is_stop", "abbreviates"):
             self.register_buffer(name, torch.zeros(vocabulary, dtype=torch.bool))
 
     def learn(self, pieces: Sequence[str]) -> None:
@@ -50,12 +53,19 @@ class Spelling(nn.Module):
         self.joins_left = self.blank.new_tensor([bool(_WORD_CHARACTER.match(piece)) for piece in pieces])
         self.joins_right = self.blank.new_tensor([bool(_WORD_CHARACTER.match(piece[-1:])) for piece in pieces])
         self.has_letters = self.blank.new_tensor([any(map(str.isalnum, piece)) for piece in pieces])
-        self.is_stop = self.blank.new_tensor([piece.strip()[-1:] in tuple(".!?。") for piece in pieces])
+        self.is_stop = self.blank.new_tensor([bool(_STOP.search(piece)) for piece in pieces])
+        self.abbreviates = self.blank.new_tensor([bool(_ABBREVIATION.fullmatch(piece.strip())) for piece in pieces])
         self.role = self.role.new_tensor(roles_of(pieces, self.is_stop.tolist()))
 
     def joins(self, tokens: Tensor) -> Tensor:
         """Which of a text's tokens lengthen the word before them."""
         return self.joins_left[tokens] & functional.pad(self.joins_right[tokens[:-1]], (1, 0))
+
+    def sentence_ends(self, tokens: Tensor) -> Tensor:
+        """Which of a text's tokens end a sentence. The stops in "U.S.", "Mr. Lee" and "9.5" do not."""
+        abbreviated = functional.pad((self.abbreviates[tokens] & ~self.joins(tokens))[:-1], (1, 0))
+        continued = functional.pad((self.joins_left[tokens] & self.has_letters[tokens])[1:], (0, 1))
+        return self.is_stop[tokens] & ~abbreviated & ~continued
 
 
 def token_pieces(tokenizer: Any, vocabulary: int) -> list[str]:
@@ -69,6 +79,26 @@ def token_pieces(tokenizer: Any, vocabulary: int) -> list[str]:
 
 
 @dataclass(frozen=True)
+class Keyed:
+    """A source's first `SOURCE_TOKENS` tokens, and what `Words.after` would find at each, computed for all at once."""
+
+    tokens: Tensor
+    keys: Tensor  # [tokens, ORDERS]
+    size: int  # the tokens of the whole source
+
+    @classmethod
+    def of(cls, spelling: Spelling, source: Sequence[int]) -> Self:
+        tokens = spelling.key.new_tensor(source[:SOURCE_TOKENS], dtype=torch.long)
+        word = (~spelling.joins(tokens) & ~spelling.blank[tokens]).cumsum(0) + ORDERS
+        own = spelling.key[tokens].long()
+        words = own.new_zeros(len(tokens) + ORDERS + 1).index_add_(0, word, own)
+        keys = [own.cumsum(0) - words.cumsum(0)[word - 1]]
+        for order in range(1, ORDERS):
+            keys.append(keys[-1] + words[word - order] * SHIFT**order)
+        return cls(tokens, torch.stack(keys, 1).int().masked_fill_(spelling.blank[tokens, None], NO_KEY), len(source))
+
+
+@dataclass(frozen=True)
 class SourceWords:
     """For each source, the sorted keys of its n-grams, words in the making included."""
 
@@ -77,15 +107,15 @@ class SourceWords:
     sizes: Tensor  # [sources]: tokens
 
     @classmethod
-    def of(cls, spelling: Spelling, sources: Sequence[Sequence[int]], capacity: int | None = None) -> Self:
-        capacity = capacity or ORDERS * min(max(map(len, sources)), SOURCE_TOKENS) + 1
-        keys = spelling.key.new_full((len(sources), capacity), NO_KEY)
+    def of(cls, sources: Sequence[Keyed], capacity: int | None = None) -> Self:
+        capacity = capacity or max(source.keys.numel() for source in sources) + 1
+        keys = sources[0].keys.new_full((len(sources), capacity), NO_KEY)
         places = torch.zeros_like(keys, dtype=torch.float32)
         for row, source in enumerate(sources):
-            found = ngram_keys(spelling, keys.new_tensor(source[:SOURCE_TOKENS], dtype=torch.long))
-            keys[row, : found.numel()], order = found.flatten().sort(stable=True)
-            places[row, : found.numel()] = order / found.numel()
-        return cls(keys, places, places.new_tensor([len(source) for source in sources]))
+            count = source.keys.numel()
+            keys[row, :count], order = source.keys.flatten().sort(stable=True)
+            places[row, :count] = order / count
+        return cls(keys, places, places.new_tensor([source.size for source in sources]))
 
     def put(self, lane: int, new: "SourceWords") -> None:
         self.keys[lane], self.places[lane], self.sizes[lane] = new.keys[0], new.places[0], new.sizes[0]
@@ -98,17 +128,6 @@ class SourceWords:
         ends = torch.stack([first[..., 0], beyond[..., 0] - 1], 2).clamp_(0, self.keys.shape[1] - 1)
         places = self.places.gather(1, ends.flatten(1)).view_as(ends) * (counts[..., :1] > 0)
         return counts, torch.cat([counts[..., :1].log1p(), places], 2)
-
-
-def ngram_keys(spelling: Spelling, tokens: Tensor) -> Tensor:
-    """[tokens, ORDERS]: what `Words.after` would find at each token, computed for all at once."""
-    word = (~spelling.joins(tokens) & ~spelling.blank[tokens]).cumsum(0) + ORDERS
-    own = spelling.key[tokens].long()
-    words = own.new_zeros(len(tokens) + ORDERS + 1).index_add_(0, word, own)
-    keys = [own.cumsum(0) - words.cumsum(0)[word - 1]]
-    for order in range(1, ORDERS):
-        keys.append(keys[-1] + words[word - order] * SHIFT**order)
-    return torch.stack(keys, 1).int().masked_fill_(spelling.blank[tokens, None], NO_KEY)
 
 
 @dataclass(frozen=True)

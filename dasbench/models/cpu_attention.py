@@ -23,6 +23,8 @@ TILE = 5
 AHEAD = 32  # Vectors between asking memory for one and using it.
 BLOCK = 64  # Slots of one lane that lie together, so that memory is touched only as a summary grows.
 Array = NDArray[Any]
+Signature = Callable[[Any], tuple[Any, ...]]
+"""A kernel's argument types, given the type in which keys and values are stored."""
 _NO_SLOTS = numpy.zeros((0,) * 7, numpy.float32)
 _ONE_AT_A_TIME = threading.Lock()  # Numba's own thread pool, which serves where there is no OpenMP, needs it.
 
@@ -58,7 +60,7 @@ def raw(tensor: Tensor) -> Array:
 
 def store_source(keys: Tensor, values: Tensor, key_pages: Array, value_pages: Array) -> None:
     """Lay one document's [key heads, positions, d] into one lane."""
-    _call(_store_source, key_pages.dtype, raw(keys), raw(values), key_pages, value_pages)
+    _call(_store_source, _store_types, key_pages.dtype, raw(keys), raw(values), key_pages, value_pages)
 
 
 def attend(
@@ -78,7 +80,7 @@ def attend(
     if written is not None:
         own = (_whole_vectors(written[0]), _whole_vectors(written[1]), *written[2:])
     mixed = numpy.empty(queries.shape, numpy.float32)
-    _call(_attend, source[0].dtype, queries, *rows, *source, bias, scale, *own, mixed)
+    _call(_attend, _attend_types, source[0].dtype, queries, *rows, *source, bias, scale, *own, mixed)
     return torch.from_numpy(mixed[:, :, : query.shape[2]].reshape(len(mixed), -1)).to(query.dtype)
 
 
@@ -88,31 +90,28 @@ def _whole_vectors(heads: Tensor) -> Array:
     return (functional.pad(heads, (0, lacking)) if lacking else heads).float().numpy()
 
 
-def _call(function: Callable[..., None], dtype: numpy.dtype[Any], *arguments: Any) -> None:
+def _call(function: Callable[..., None], signature: Signature, dtype: numpy.dtype[Any], *arguments: Any) -> None:
     with _ONE_AT_A_TIME:
-        kernel = _kernel(function, dtype)
+        kernel = _kernel(function, signature, dtype)
         numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
         kernel(*arguments)
 
 
 @cache
-def _kernel(function: Callable[..., None], dtype: numpy.dtype[Any]) -> Any:
-    def dense(kind: Any, dimensions: int) -> Any:
-        return types.Array(kind, dimensions, "C")
-
-    stored, floats, numbers = numba.from_dtype(dtype), types.float32[:, :, :], dense(types.int64, 1)
-    signatures = {
-        "_store_source": (*[stored[:, :, :]] * 2, *[dense(stored, 4)] * 2),
-        "_attend": (
-            *(floats, *[numbers] * 4, dense(types.int64, 2), *[dense(stored, 5)] * 2, dense(types.float32, 2)),
-            *(types.float32, floats, floats, dense(types.float32, 7), types.int64, dense(types.float32, 3)),
-        ),
-    }
+def _kernel(function: Callable[..., None], signature: Signature, dtype: numpy.dtype[Any]) -> Any:
     threads = torch.get_num_threads()
     numba.get_num_threads()  # Starts Numba's threads, which resets the count of the OpenMP that it shares with torch.
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)
-    return compiled(function, signatures[function.__name__], parallel=True)
+    return compiled(function, signature(numba.from_dtype(dtype)), parallel=True)
+
+
+def _dense(kind: Any, dimensions: int) -> Any:
+    return types.Array(kind, dimensions, "C")
+
+
+def _store_types(stored: Any) -> tuple[Any, ...]:
+    return *[stored[:, :, :]] * 2, *[_dense(stored, 4)] * 2
 
 
 def _store_source(keys: Array, values: Array, key_pages: Array, value_pages: Array) -> None:
@@ -161,6 +160,14 @@ def _weigh(scores: Array, count: int, bias: Array, scale: float) -> Any:
 
 
 weighted_sums, weigh = numba.njit(_weighted_sums), numba.njit(_weigh)
+
+
+def _attend_types(stored: Any) -> tuple[Any, ...]:
+    floats, numbers = types.float32[:, :, :], _dense(types.int64, 1)
+    return (
+        *(floats, *[numbers] * 4, _dense(types.int64, 2), *[_dense(stored, 5)] * 2, _dense(types.float32, 2)),
+        *(types.float32, floats, floats, _dense(types.float32, 7), types.int64, _dense(types.float32, 3)),
+    )
 
 
 def _attend(

@@ -10,12 +10,14 @@ from torch import Tensor
 
 from dasbench.errors import DasbenchError
 from dasbench.models import passes
+from dasbench.models.cpu_attention import vectors_in
 from dasbench.models.encodings import Encodings
 from dasbench.models.lanes import Shape
 from dasbench.models.locating import Checkpoint
 from dasbench.models.passes import Memory, Tokens
 from dasbench.models.prompting import PLACEHOLDER, Reader, Source
 from dasbench.models.stack import Network
+from dasbench.models.vectors import WIDTH
 
 UNSET_LIMIT = 10**8  # Tokenizers mark "no limit" with a huge number.
 FALLBACK_SOURCE_TOKENS = 1024
@@ -93,13 +95,14 @@ class Generator:
             lanes = self.max_batch_tokens // per_lane
         else:
             decoder = self.network.decoder
-            token_bytes = 2 * len(decoder.layers) * decoder.key_heads * decoder.head_size * 4
+            head_size = decoder.head_size
             if self.device.type == "cuda":
                 spare = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
                 memory, rows = (torch.cuda.mem_get_info(self.device)[0] + spare) // 2, GPU_ROWS
             else:
-                memory = CPU_CACHE_BYTES
+                memory, head_size = CPU_CACHE_BYTES, vectors_in(head_size) * WIDTH
                 rows = min(max(CPU_ROWS // 2, beams * documents // DOCUMENTS_A_LANE), CPU_ROWS)
+            token_bytes = 2 * len(decoder.layers) * decoder.key_heads * head_size * 4
             lanes = min(memory // (token_bytes * per_lane), rows // beams)
         return Shape(max(1, min(lanes, documents)), beams, max_tokens, source_tokens)
 

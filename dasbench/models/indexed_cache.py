@@ -32,7 +32,7 @@ class IndexedCache(Cache):
             (summary, numpy.dtype("float32")), ((layers, *keys), stored), ((layers, *values), stored)
         )
         self.reach = source_capacity + slots
-        self.biases = {window: stack.bias_line(self.reach, WIDTH, window) for window in stack.windows}
+        self.biases = {window: stack.bias_line(self.reach, window) for window in stack.windows}
         self.no_bias = numpy.zeros((1, 2 * self.reach + WIDTH), numpy.float32)
 
     def _allocate(self, *arrays: tuple[tuple[int, ...], numpy.dtype]) -> list[Array]:

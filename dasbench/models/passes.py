@@ -12,7 +12,6 @@ from dasbench.models import cpu_attention
 from dasbench.models.cpu_attention import Rows
 from dasbench.models.kernels import attend
 from dasbench.models.stack import Stack, as_bias
-from dasbench.models.vectors import WIDTH
 
 Tokens = Sequence[int]
 
@@ -95,7 +94,7 @@ class _SourceAttention:
         self.values: list[Tensor] = []
         order, none = numpy.arange(size, dtype=numpy.int64), numpy.zeros(size, numpy.int64)
         self.rows = Rows(none, order + 1 if causal else none + size, none, size - order, none[:, None])
-        self.biases = {window: stack.bias_line(size, WIDTH, window) for window in stack.windows}
+        self.biases = {window: stack.bias_line(size, window) for window in stack.windows}
         shapes = cpu_attention.source_shapes(1, stack.key_heads, size, stack.head_size)
         keys, values = (torch.empty(shape, dtype=torch.float32, device="cpu").numpy() for shape in shapes)
         self.pages = keys, values
@@ -117,16 +116,16 @@ def _read(stack: Stack, sources: Sequence[Tokens], causal: bool, keys_only: bool
     tokens = padded(sources, device)
     lengths = torch.tensor([len(source) for source in sources], device=device)
     order = torch.arange(tokens.shape[1], device=device)
-    visible = None
-    if causal:
-        visible = (order <= order[:, None])[None]
-    elif len(set(map(len, sources))) > 1:
-        visible = (order < lengths[:, None])[:, None]
     positions = order.expand_as(tokens)
     attention: _SourceAttention | _WholeAttention
     if tokens.is_cpu and len(sources) == 1 and not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu"):
         attention = _SourceAttention(stack, len(order), causal, keep=keys_only)
     else:
+        visible = None
+        if causal:
+            visible = (order <= order[:, None])[None]
+        elif len(set(map(len, sources))) > 1:
+            visible = (order < lengths[:, None])[:, None]
         attention = _WholeAttention(stack, positions, visible, keep=keys_only)
     states = stack.forward(tokens.flatten(), positions.flatten(), attention, keys_only)
     return states.unflatten(0, tokens.shape), Memory(attention.keys, attention.values, lengths)

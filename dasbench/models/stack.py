@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from dasbench.models.kernels import Linear
 from dasbench.models.norms import RmsNorm
+from dasbench.models.vectors import WIDTH
 
 Norm = Callable[[Tensor], Tensor]
 Rotation = tuple[Tensor, Tensor]
@@ -138,9 +139,9 @@ class Stack(nn.Module):
     def windows(self) -> set[int | None]:
         return {layer.window for layer in self.layers}
 
-    def bias_line(self, reach: int, margin: int, window: int | None) -> NDArray[Any]:
-        """The bias [heads or 1, n] at each distance from -`reach` up to `reach` + `margin`, for a CPU's kernel."""
-        distance = torch.arange(-reach, reach + margin, device="cpu")
+    def bias_line(self, reach: int, window: int | None) -> NDArray[Any]:
+        """The bias [heads or 1, n] at each distance from -`reach` to a vector beyond `reach`, for a CPU's kernel."""
+        distance = torch.arange(-reach, reach + WIDTH, device="cpu")
         line = self.bias(distance, torch.ones_like(distance, dtype=torch.bool), window, torch.float32)
         return line.contiguous().numpy()
 

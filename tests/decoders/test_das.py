@@ -77,7 +77,17 @@ def test_a_discriminator_trained_ahead_is_cached_and_can_be_given(options, tmp_p
         run("das-single", options | {"model": tiny_model("t5").folder}, discriminator=folder)
 
 
-def test_training_repeats_under_a_seed_and_resumes_to_the_same_weights(options, own_cache, monkeypatch):
+def test_head_repeats_under_a_seed(options, own_cache):
+    def train(seed):
+        shutil.rmtree(own_cache / "checkpoints", ignore_errors=True)
+        return dasbench.train_discriminator(**options | {"out": None, "seed": seed}).fingerprint
+
+    assert train(0) == train(0) != train(1)
+
+
+def test_prefix_lm_repeats_under_a_seed_and_resumes_to_the_same_weights(options, own_cache, monkeypatch, tiny_encoder):
+    options["settings"] = {"discriminator": "prefix-lm", "encoder": tiny_encoder, "max_tokens": 12}
+
     def train(**changes):
         return dasbench.train_discriminator(**options | {"out": None} | changes).fingerprint
 

@@ -8,13 +8,14 @@ import tiny
 import torch
 from torch.nn.functional import logsigmoid
 
-from dasbench import CandidateScorer
+from dasbench import Candidates, CandidateScorer, Document
 from dasbench.decoders.beam import Beam
 from dasbench.discriminators import head as head_module
-from dasbench.discriminators import traits as column
 from dasbench.discriminators.head import Head
-from dasbench.discriminators.lessons import Lesson
 from dasbench.discriminators.prefix_lm import PrefixLm, Reading
+from dasbench.discriminators.traits import trace
+from dasbench.discriminators.words import token_pieces
+from dasbench.models.lanes import Shape
 from dasbench.models.locating import locate
 
 DOCUMENTS = tiny.documents([4, 25, 90, 11])
@@ -64,23 +65,44 @@ def randomised(module):
 def test_head(family, tiny_model, any_cache):
     generator = tiny_model(family).generator
     head = randomised(Head.untrained(generator))
+    head.spelling.learn(token_pieces(generator.tokenizer, generator.network.vocabulary_size))
     vectors = head_module._token_vectors(generator)
-    for source, text, score in recorded(generator, head.scorer(generator, without=["support"])):
+    for source, text, score in recorded(generator, head.scorer(generator, without=["support", "fluency"])):
         longer, last = [*text, 5, 6, 7], len(text) - 1
-        (reading,) = head.read(generator, [Lesson(source, longer, [4], ())])
-        rows, tokens = reading.traits[: len(longer)], torch.tensor(longer)
-        (states,) = next(generator.states([source], [[longer]]))
+        ((rows,),), tokens = trace(head.spelling, [source.uncut], [[longer]]), torch.tensor(longer)
         worth = head.content.worth(head.content.token(vectors[tokens]), rows) * head.spelling.has_letters[tokens]
         logits = {
-            "wording": head.wording(states, vectors[tokens], rows, [len(longer)])[0][last],
             "content": worth[: last + 1].sum(),
-            "length": head.length(rows[last]) if rows[last, column.ENDS] else torch.tensor(torch.inf),
+            "length": head.length(rows[last]) if text[-1] == tiny.EOS else torch.tensor(torch.inf),
             "repetition": head.repetition(rows[last]),
             "loops": head.loops(rows[last]),
             "novelty": head.novelty(rows[last]),
         }
         whole = sum(head_module.WEIGHTS[part] * logsigmoid(logit) for part, logit in logits.items())
         assert score == pytest.approx(whole.item(), abs=2e-3)
+
+
+def test_fluency_charges_unlikely_tokens_inside_a_sentence_and_idling(tiny_model):
+    generator = tiny_model("bart").generator
+    head = Head.untrained(generator)
+    head.spelling.learn(token_pieces(generator.tokenizer, generator.network.vocabulary_size))
+    ferry, sank, stop = generator.tokenizer.convert_tokens_to_ids(["ferry", "sank", "."])
+
+    def cost(*steps):
+        scorer = head.scorer(generator, without=set(head_module.WEIGHTS) - {"fluency"})
+        scorer.allocate(Shape(1, 1, 9, 32), 1)
+        scorer.start([0], [generator.reader(9).read(Document("a", "the ferry sank ."))])
+        first, s_gen = torch.zeros(1, 1, dtype=torch.long), torch.zeros(1, 1)
+        for token, log_p in steps:
+            s_gen, tokens = s_gen + log_p, first + token
+            score = scorer.score(Candidates(tokens, first, s_gen, tokens == tiny.EOS, torch.zeros(1, 1, 9), None, None))
+            scorer.keep(first)
+        return -score.item() / head_module.WEIGHTS["fluency"]
+
+    opening = (tiny.BOS, 0), (ferry, -9)
+    assert cost(*opening, (sank, -2), (stop, 0), (ferry, -9), (tiny.EOS, -9)) == 0
+    assert cost(*opening, (sank, -9), (stop, 0)) == pytest.approx(9 - head_module.EASY_NATS)
+    assert cost(*[(tiny.BOS, 0)] * 3) == 2 * head_module.STALL
 
 
 @pytest.mark.parametrize("reads_source", [True, False])

@@ -2,16 +2,17 @@ from functools import cache
 
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from dasbench import Candidates
 from dasbench.discriminators.edits import ROLES, Costs, roles_of
-from dasbench.discriminators.support import NO_STOP, Alignment
-from dasbench.discriminators.words import SourceWords, Spelling, Words
+from dasbench.discriminators.support import NO_STOP, NO_VERB, Alignment
+from dasbench.discriminators.verbs import Verbs
+from dasbench.discriminators.words import Keyed, SourceWords, Spelling, Words
 
 WHOLE = [" .", " ,", " the", " ferry", " sank", " crew", " swam", " and", " not", " really", " at", " night"]
-PIECES = ["", " ", " fer", "ry", "s", *WHOLE]
+PIECES = ["", " ", " fer", "ry", "s", " Mr", ".", *WHOLE]
 SOURCE = "the ferry really sank at night . the crew swam , and the ferry sank not ."
 
 
@@ -19,14 +20,16 @@ def pieces(text):
     return [f" {word}" for word in text.split()]
 
 
-def cost(source, summary, worth=None):
+def cost(source, summary, worth=None, need=0.0):
     """Of `summary`, followed by the end token."""
     spelling = Spelling(len(PIECES))
     spelling.learn(PIECES)
-    source = [PIECES.index(piece) for piece in source]
-    known, words = SourceWords.of(spelling, [source]), Words.none((1, 1), len(summary) + 1, torch.device("cpu"))
-    alignment, first = Alignment(spelling, 1, 1, len(source) + 3), torch.zeros(1, 1, dtype=torch.long)
-    alignment.start(0, torch.tensor(source), torch.tensor(worth or [0.0] * len(source)))
+    verbs = Verbs(len(PIECES))
+    verbs.is_verb, verbs.need = torch.tensor([piece in (" sank", " swam") for piece in PIECES]), torch.tensor(need)
+    keyed = Keyed.of(spelling, [PIECES.index(piece) for piece in source])
+    known, words = SourceWords.of([keyed]), Words.none((1, 1), len(summary) + 1, torch.device("cpu"))
+    alignment, first = Alignment(spelling, verbs, 1, 1, len(source) + 3), torch.zeros(1, 1, dtype=torch.long)
+    alignment.start(0, keyed.tokens, keyed.keys[:, 0], torch.tensor(worth or [0.0] * len(source)))
     for step, piece in enumerate([*summary, ""]):
         tokens = first + PIECES.index(piece)
         before, words = words, words.after(tokens, spelling, known, step + 1)
@@ -57,6 +60,23 @@ def test_a_clause_of_little_worth_costs_more_to_start():
     assert cost(source, pieces("crew swam ."), worth) == 0 < cost(source, pieces("ferry sank ."), worth)
 
 
+def test_a_sentence_with_no_verb_costs_as_much_as_humans_need_one():
+    source, fragment = pieces("the ferry , at night , sank ."), pieces("the ferry .")
+    assert cost(source, fragment, need=2.0) == pytest.approx(cost(source, fragment) + 2 * NO_VERB)
+    assert cost(source, source, need=2.0) == 0
+    assert cost(source, pieces("the ferry , at night , ."), need=2.0) > cost(source, pieces("the ferry , at night , ."))
+
+
+def test_an_abbreviations_stop_is_no_place_to_end_or_to_leap():
+    source = [" Mr", ".", *pieces("ferry sank . the crew swam .")]
+    assert cost(source, source, need=2.0) == 0
+    assert cost(source, [" Mr", ".", *pieces("the crew swam .")]) >= Costs().end_before
+
+
+def test_a_second_stop_is_no_way_to_lengthen_a_summary():
+    assert cost(pieces(SOURCE), pieces(f"{SOURCE} .")) > 3
+
+
 def test_a_source_of_blanks_has_a_finite_cost():
     assert 0 < cost([" "], pieces("crew swam .")) < torch.inf
 
@@ -64,6 +84,7 @@ def test_a_source_of_blanks_has_a_finite_cost():
 @settings(derandomize=True, max_examples=80, deadline=None)
 @given(*[st.lists(st.sampled_from(WHOLE[1:]), min_size=1, max_size=size) for size in (12, 6)])
 def test_it_equals_a_search_over_all_alignments(source, summary):
+    assume(set(summary) != {" ,"})
     source = [*source, " ."]
     roles = [costs for costs, _ in ROLES.values()]
     role = dict(zip(WHOLE, (roles[one] for one in roles_of(WHOLE, [one == " ." for one in WHOLE])), strict=True))
@@ -90,6 +111,8 @@ def test_it_equals_a_search_over_all_alignments(source, summary):
         for to in (to for to, word in enumerate(source) if word == summary[step]):
             moves = [role[word].leap_after + end(place) + start(to) for word in summary[copied - 1 : step]]
             moves = [*moves, *[skips(place + 1, to)] * (to > place)] if copied else [start(to)]
+            if step and to and not copied:  # Inserted words may stand for the source's first, at a price.
+                moves.append(Costs().end_before + skips(1, to))
             ways.append(min(moves) + rest(step + 1, to, step + 1))
         return min(ways)
 

@@ -1,4 +1,5 @@
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,7 +21,7 @@ texts = st.lists(st.sampled_from(SPELLINGS[:3] + SPELLINGS[4:]), min_size=3, max
 def test_the_counts_are_the_metrics_however_words_are_cut(source, summary):
     spelling = Spelling(len(PIECES))
     spelling.learn(PIECES)
-    ((rows,),) = trace(spelling, [0], [source], [[[*summary, 0]]])
+    ((rows,),) = trace(spelling, [source], [[[*summary, 0]]])
     source_text, summary_text = ("".join(PIECES[token] for token in text) for text in (source, summary))
     scores = Scorer(["length", "novelty", "repetition"]).score([Prediction("a", source_text, ("x",), summary_text)])
     words = rows[-1, column.WORDS].item()
@@ -29,6 +30,14 @@ def test_the_counts_are_the_metrics_however_words_are_cut(source, summary):
         for name, columns in ("nov", column.NOVEL), ("rep", column.REPEATED):
             share = 100 * rows[-1, columns[order]].item() / (words - order)
             assert share == pytest.approx(scores.metrics[f"{name}{order + 1}"].value)
+
+
+def test_abbreviations_and_decimals_end_no_sentence():
+    pieces = [" Mr", ".", " Lee", " left", " the", " U", ".", "S", ".", " at", " 9", ".", "5", '."', " So", " did"]
+    pieces += [" I", ".", " Two", " ship", "s", "."]
+    spelling = Spelling(len(pieces))
+    spelling.learn(pieces)
+    assert spelling.sentence_ends(torch.arange(len(pieces))).nonzero().flatten().tolist() == [13, 17, 21]
 
 
 @pytest.mark.parametrize(
