@@ -36,6 +36,12 @@ def file_fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
+def source_fingerprint(*patterns: str) -> str:
+    """Of dasbench's own files that match."""
+    files = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
+    return fingerprint([file_fingerprint(path) for path in files])
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace `path` so that a kill or a full disk leaves either the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)

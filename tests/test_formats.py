@@ -23,7 +23,7 @@ def test_a_run_opens_whole():
     assert dasbench.check(system, FIXTURES / "run_v1")
 
 
-@pytest.mark.parametrize(("kind", "score"), [("head", -22.91103), ("prefix-lm", -0.69397)])
+@pytest.mark.parametrize(("kind", "score"), [("head", -23.6003), ("prefix-lm", -0.69397)])
 def test_a_discriminator_scores_as_it_did(kind, score, tiny_model):
     artifact = Artifact.load(FIXTURES / f"{kind}_v1")
     assert (discriminators.Saved.of(artifact).kind, len(artifact.trained_on)) == (kind, 32)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 class Costs(NamedTuple):
     skip: float = 0.5
     insert: float = 7.5
-    lengthen: float = 3.0
-    """To add it to a word that does not go on so in the source."""
+    lengthen: float = 15.0
+    """To add it to a word that does not go on so in the source. Two words run together would pass for a novel one."""
     end_before: float = 3.75
     start_after: float = 3.75
     start_at: float = 0.7
@@ -23,7 +23,7 @@ class Costs(NamedTuple):
 _CLAUSE = {"end_before": 0.3, "start_after": 0.3}
 ROLES: dict[str, tuple[Costs, str]] = {
     "word": (Costs(), ""),
-    "mark": (Costs(skip=0.1, insert=5), ""),
+    "mark": (Costs(skip=0.1, insert=12), ""),
     "stop": (Costs(skip=20, end_before=0, start_after=0, leap_after=1), ""),
     "comma": (Costs(skip=0.1, insert=1.2, leap_after=0.3, **_CLAUSE), ","),
     "break": (Costs(skip=0.1, insert=5, **_CLAUSE), "; : ( ) ), – — --"),
@@ -46,16 +46,22 @@ ROLES: dict[str, tuple[Costs, str]] = {
         "rather really recently simply some somehow still super too totally very well",
     ),
     "negation": (
-        Costs(skip=6, insert=15, lengthen=10),
+        Costs(skip=6, insert=15),
         "not no never t 't n't nor neither nobody nothing cannot hardly without "
         "if unless whether would could might may maybe",
     ),
 }
-"""A checkpoint stores each token's place in this table, so a new role goes at the end."""
+
+CostTable = dict[str, list[float]]
+"""For each field of `Costs`, its value for each role. A checkpoint stores it."""
+
+
+def cost_table() -> CostTable:
+    return {field: [getattr(costs, field) for costs, _ in ROLES.values()] for field in Costs._fields}
 
 
 def roles_of(pieces: Sequence[str], stops: Sequence[bool]) -> list[int]:
-    """Each token's place in `ROLES`."""
+    """Each token's place in `ROLES`, where 0 is an ordinary word."""
     place = {name: number for number, name in enumerate(ROLES)}
     listed = {word: place[name] for name, (_, words) in ROLES.items() for word in words.split()}
 

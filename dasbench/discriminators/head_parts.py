@@ -99,11 +99,11 @@ class Regression(nn.Module):
         super().__init__()
         self.register_buffer("weight", torch.zeros(size))
 
-    def features(self, traits: Tensor) -> Tensor:
+    def features(self, counts: Tensor, /) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, traits: Tensor) -> Tensor:
-        return self.features(traits) @ self.weight
+    def forward(self, counts: Tensor) -> Tensor:
+        return self.features(counts) @ self.weight
 
     def _fit(self, human: Tensor, other: Tensor, shares: Sequence[Tensor], ridge: float) -> Tensor:
         """Newton's method on Eq. 2, with each row's share of its class."""
@@ -162,37 +162,3 @@ class Tally(Regression):
         """The counts are correlated, and noise can turn one's sign. The search would exploit that."""
         slopes = self.weight[len(WORD_KNOTS) :]
         slopes.masked_fill_(slopes * self.sign < 0, 0)
-
-
-class Ending(Regression):
-    """Judges only where a summary ends, given its source's size."""
-
-    UNIT = 30
-    LEAN, PULL = 6.5, 0.45
-    """S_gen falls with every word, so a steep curve is added to the fit. It is centred near the humans' mean, on the
-    side away from the generator's. Matching the spread of human lengths too would drive summaries to extremes."""
-    STEP = 1.2
-
-    def __init__(self) -> None:
-        super().__init__(6)
-
-    def _length(self, traits: Tensor) -> Tensor:
-        return (traits[..., column.WORDS] + 1) / self.UNIT
-
-    def features(self, traits: Tensor) -> Tensor:
-        words, size = self._length(traits), traits[..., column.LOG_SOURCE_SIZE]
-        stub = 3 * (-traits[..., column.WORDS] / 2).exp()
-        return torch.stack([torch.ones_like(words), words - 1, words.log(), words.log() * size, size, stub], -1)
-
-    def learn(self, human: Tensor, generated: Tensor, offered: Tensor, ridge: float) -> None:
-        """From the last rows of whole summaries, and the rows at which the search would be `offered` an ending."""
-        self.weight = self._fit(human, offered, [torch.ones_like(rows[:, 0]) for rows in (human, offered)], ridge)
-        wanted, reached = (self._length(rows).mean() for rows in (human, generated))
-        self.weight[0] += self.LEAN * (1 - wanted * (wanted / reached) ** self.PULL)
-        self.weight[1] += self.LEAN
-
-    def retrain(self, human: Tensor, generated: Tensor) -> None:
-        """Move the curve along, by as many words as the newest outputs are off."""
-        wanted, reached = (self._length(rows).mean() for rows in (human, generated))
-        slope = (self.weight[1] + self.weight[2] / wanted).clamp(min=self.LEAN / 2)
-        self.weight[0] -= self.STEP * slope * (wanted - reached)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dasbench.discriminators.edits import ROLES, Costs
+from dasbench.discriminators.edits import CostTable
 from dasbench.discriminators.verbs import Verbs
 from dasbench.discriminators.words import NO_KEY, Spelling
 from dasbench.search.scorer import Candidates, pick
@@ -37,14 +37,15 @@ class Places(NamedTuple):
 class Alignment:
     """The cost for each hypothesis of a search. The last word counts as it stands, and may yet grow."""
 
-    def __init__(self, spelling: Spelling, verbs: Verbs, lanes: int, beams: int, source_tokens: int) -> None:
+    def __init__(
+        self, spelling: Spelling, verbs: Verbs, costs: CostTable, lanes: int, beams: int, source_tokens: int
+    ) -> None:
         self.spelling, self.verbs, device = spelling, verbs, spelling.key.device
-        table = torch.tensor([costs for costs, _ in ROLES.values()], device=device)
-        self.costs = dict(zip(Costs._fields, table.T, strict=True))
+        self.costs = {field: torch.tensor(by_role, device=device).float() for field, by_role in costs.items()}
         self.keys = spelling.key.new_full((lanes, source_tokens), NO_KEY)
-        self.places = table.new_full((len(Places._fields), lanes, source_tokens), NEVER)
+        self.places = torch.full((len(Places._fields), lanes, source_tokens), NEVER, device=device)
         # By source token, the least cost at which: the last word began there, the next may begin there, the last ends.
-        self.kept = table.new_zeros(lanes, beams, 3, source_tokens)
+        self.kept = self.places.new_zeros(lanes, beams, 3, source_tokens)
         # Whether the last sentence is begun and not stopped, and whether it has a verb.
         self.sentence = torch.zeros(lanes, beams, 2, dtype=torch.bool, device=device)
 
@@ -58,10 +59,10 @@ class Alignment:
             self.keys[lane, : len(keys)] = keys.masked_fill(stops & ~spelling.has_letters[tokens], NO_KEY)
             self.places[:, lane, : len(keys)] = torch.stack(self._places(tokens, keys, joins, stops, worth[real]))
         self.kept[lane, :, :2], self.kept[lane, :, 2] = Places(*self.places[:, lane]).start, NEVER
-        self.kept[lane, :, 2, 0], self.sentence[lane] = Costs().end_before, False
+        self.kept[lane, :, 2, 0], self.sentence[lane] = self.costs["end_before"][0], False
 
     def _places(self, tokens: Tensor, keys: Tensor, joins: Tensor, stops: Tensor, worth: Tensor) -> Places:
-        spelling, costs, usual = self.spelling, self.costs, Costs()
+        spelling, costs = self.spelling, self.costs
         letters, verbs = spelling.has_letters[tokens], self.verbs.is_verb[tokens]
         role = spelling.role[tokens] * (stops | ~spelling.is_stop[tokens])
         order, whole = torch.arange(len(tokens), device=tokens.device), functional.pad(~joins[1:], (0, 1), value=True)
@@ -71,8 +72,8 @@ class Alignment:
 
         # Only a word of one token has the role of that token, as far as the bounds of clauses go.
         alone = whole & ~joins | stops
-        after = torch.where(alone, costs["start_after"][role], usual.start_after)
-        end = functional.pad(torch.where(alone & ~joins, costs["end_before"][role], usual.end_before)[1:], (0, 1))
+        after = costs["start_after"][role * alone]
+        end = functional.pad(costs["end_before"][role * (alone & ~joins)][1:], (0, 1))
         end = torch.where(letters & ~stops, end, torch.minimum(end, after))
         start = functional.pad(after[:-1], (1, 0))
         start = (start + costs["start_at"][role] * (start > 0)).masked_fill_(joins, NEVER)

@@ -10,18 +10,16 @@ from dasbench.discriminators.words import Keyed, SourceWords, Spelling, Words
 from dasbench.models.passes import Tokens, padded
 
 # The columns of a row of traits. The triples are for 1-, 2- and 3-grams.
-WORDS, LOG_SOURCE_SIZE = 0, 1
-NOVEL, REPEATED = [2, 3, 4], [5, 6, 7]
-LAST_NOVEL, LAST_REPEATED = [8, 9, 10], [11, 12, 13]
-LOG_COUNT_IN_SOURCE, FIRST_PLACE, LAST_PLACE = 14, 15, 16
+WORDS = 0
+NOVEL, REPEATED = [1, 2, 3], [4, 5, 6]
+LAST_NOVEL, LAST_REPEATED = [7, 8, 9], [10, 11, 12]
+LOG_COUNT_IN_SOURCE, FIRST_PLACE, LAST_PLACE = 13, 14, 15
 DOCUMENTS_AT_ONCE = 128
 
 
-def traits(words: Words, source: SourceWords) -> Tensor:
+def traits(words: Words) -> Tensor:
     """[sources, n, columns]."""
-    size = (source.sizes / 500).log()[:, None].expand_as(words.count)
-    first = torch.stack([words.count.float(), size], 2)
-    return torch.cat([first, words.totals, words.last, words.salience], 2)
+    return torch.cat([words.count[..., None].float(), words.totals, words.last, words.salience], 2)
 
 
 def of_source(keys: Tensor, source: SourceWords) -> Tensor:
@@ -40,7 +38,7 @@ def trace(spelling: Spelling, sources: Sequence[Tokens], texts: Sequence[Sequenc
         words, steps = Words.none((len(group), tokens.shape[1]), tokens.shape[2], device), []
         for step in range(tokens.shape[2]):
             words = words.after(tokens[:, :, step], spelling, source, step + 1)
-            steps.append(traits(words, source))
+            steps.append(traits(words))
         for rows, its in zip(torch.stack(steps, 2), group, strict=True):
             traced.append([row[: len(text)].clone() for row, text in zip(rows, its, strict=True)])
     return traced

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from dasbench.discriminators.ridge import ridge_fit
 from dasbench.discriminators.words import Spelling
 from dasbench.models.passes import Tokens
 
@@ -30,11 +30,11 @@ class Verbs(nn.Module):
         spelling: Spelling,
         pieces: Sequence[str],
         vectors: Tensor,
-        sources: Sequence[Tokens],
+        sources: Sequence[Tensor],
         humans: Sequence[Tokens],
     ) -> None:
         is_pronoun = self.is_verb.new_tensor([piece.strip().lower() in PRONOUNS for piece in pieces])
-        tokens = torch.tensor([token for source in sources for token in source], device=vectors.device)
+        tokens = torch.cat(list(sources))
         starts = ~spelling.joins(tokens)[~spelling.blank[tokens]]
         tokens = tokens[~spelling.blank[tokens]]
         follows = (is_pronoun[tokens] & starts)[:-1] & (spelling.has_letters[tokens] & starts)[1:]
@@ -52,9 +52,7 @@ class Verbs(nn.Module):
 
 
 def _smoothed(vectors: Tensor, votes: Tensor, counts: Tensor) -> Tensor:
-    """Each token's share of votes as its embedding predicts it, by ridge regression."""
+    """Each token's share of votes as its embedding predicts it."""
     seen = counts > 0
-    features, weights = functional.pad(vectors[seen], (0, 1), value=1.0), counts[seen].clamp(max=MOST_WEIGHT)
-    curvature = (features.T * weights) @ features + RIDGE * torch.eye(features.shape[1], device=vectors.device)
-    slopes: Tensor = torch.linalg.solve(curvature, features.T @ (weights * votes[seen] / counts[seen]))
-    return vectors @ slopes[:-1] + slopes[-1]
+    slopes, intercept = ridge_fit(vectors[seen], votes[seen] / counts[seen], counts[seen].clamp(max=MOST_WEIGHT), RIDGE)
+    return vectors @ slopes + intercept

@@ -22,7 +22,7 @@ SHIFT = 1_000_003  # Multiplies the keys of earlier words, so that word order ma
 SOURCE_TOKENS = 4096
 NO_KEY = 2**31 - 1
 _WORD_CHARACTER = re.compile(r"[\w'’\-\ufffd](?<![\u2e80-\ud7ff])")
-_STOP = re.compile(r"""[.!?。]["'”’)]*\s*$""")
+_STOP = re.compile(r"""(?<![,;:])[.!?。]["'”’)]*\s*$""")
 _ABBREVIATION = re.compile("[A-HJ-Za-hj-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Gen|Sen|Rep|Gov|Col|Sgt|No|vs")
 
 
@@ -84,7 +84,6 @@ class Keyed:
 
     tokens: Tensor
     keys: Tensor  # [tokens, ORDERS]
-    size: int  # the tokens of the whole source
 
     @classmethod
     def of(cls, spelling: Spelling, source: Sequence[int]) -> Self:
@@ -95,7 +94,7 @@ class Keyed:
         keys = [own.cumsum(0) - words.cumsum(0)[word - 1]]
         for order in range(1, ORDERS):
             keys.append(keys[-1] + words[word - order] * SHIFT**order)
-        return cls(tokens, torch.stack(keys, 1).int().masked_fill_(spelling.blank[tokens, None], NO_KEY), len(source))
+        return cls(tokens, torch.stack(keys, 1).int().masked_fill_(spelling.blank[tokens, None], NO_KEY))
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,6 @@ class SourceWords:
 
     keys: Tensor  # [sources, capacity]
     places: Tensor  # [sources, capacity]: where in the source each is, from 0 to 1
-    sizes: Tensor  # [sources]: tokens
 
     @classmethod
     def of(cls, sources: Sequence[Keyed], capacity: int | None = None) -> Self:
@@ -115,10 +113,10 @@ class SourceWords:
             count = source.keys.numel()
             keys[row, :count], order = source.keys.flatten().sort(stable=True)
             places[row, :count] = order / count
-        return cls(keys, places, places.new_tensor([source.size for source in sources]))
+        return cls(keys, places)
 
     def put(self, lane: int, new: "SourceWords") -> None:
-        self.keys[lane], self.places[lane], self.sizes[lane] = new.keys[0], new.places[0], new.sizes[0]
+        self.keys[lane], self.places[lane] = new.keys[0], new.places[0]
 
     def find(self, keys: Tensor) -> tuple[Tensor, Tensor]:
         """How often each source has `keys` [sources, n, orders], and the salience of the first order's."""

@@ -20,14 +20,14 @@ from dasbench.progress import log
 from dasbench.records import Document, Output
 from dasbench.runs.guarding import blamed, one_each
 from dasbench.runs.record import Hardware
-from dasbench.storage import fingerprint
+from dasbench.storage import fingerprint, source_fingerprint
 
 if TYPE_CHECKING:
     from dasbench.models.generator import Generator
     from dasbench.runs.cluster import Cluster
 
-CORE_VERSION = 1
-"""Raise it with any change to the models, the search or the discriminators that alters outputs."""
+CORE_CODE = source_fingerprint("models/*.py", "search/*.py", "discriminators/*.py")
+"""Stands for all that shapes an output outside a decoder's own files."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Engine:
         model = self.model
         if model is None:
             return None
-        key = [CORE_VERSION, model.checkpoint.fingerprint, model.dtype, model.trained_prompt or model.instruction]
+        key = [CORE_CODE, model.checkpoint.fingerprint, model.dtype, model.trained_prompt or model.instruction]
         # In half precision a GPU rounds otherwise than a CPU, by enough to change many outputs.
         return key if model.device == "cpu" or model.dtype == "float32" else [*key, "cuda"]
 

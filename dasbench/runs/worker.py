@@ -21,7 +21,7 @@ from dasbench.plugins.decoder import Decoder
 from dasbench.plugins.registry import code_fingerprint, load_plugin_file
 from dasbench.progress import log
 from dasbench.records import Document, Output
-from dasbench.runs.engine import CORE_VERSION, Engine, ModelChoice, Models, Timed
+from dasbench.runs.engine import CORE_CODE, Engine, ModelChoice, Models, Timed
 from dasbench.runs.guarding import blamed
 from dasbench.runs.parcels import received
 from dasbench.runs.record import Hardware
@@ -52,7 +52,7 @@ class Order:
 
 
 def release() -> str:
-    return f"{version('dasbench')} (core {CORE_VERSION})"
+    return f"{version('dasbench')} (core {CORE_CODE})"
 
 
 def importable_code(decoder: Decoder) -> str:

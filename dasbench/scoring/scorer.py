@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from importlib.metadata import version
-from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
@@ -22,7 +21,7 @@ from dasbench.scoring.scores import Fingerprints, Scores, Statistics
 from dasbench.scoring.selection import DEFAULT_METRICS, select_metrics
 from dasbench.stats import bootstrap
 from dasbench.stats.bootstrap import Array, Estimate
-from dasbench.storage import file_fingerprint, fingerprint
+from dasbench.storage import fingerprint, source_fingerprint
 from dasbench.text.tokenizers import TOKENIZERS, Tokenizer, tokenizer_for
 
 _DUMMY = Prediction("check", "A ferry sank. Its 12 crew swam to Hull.", ("The crew swam.",), "A ferry sank.")
@@ -180,14 +179,7 @@ def _blaming(name: str) -> Iterator[None]:
 @cache
 def _shared_code_fingerprint() -> str:
     """Stands for all that shapes a score outside a metric's own file."""
-    core = Path(__file__).parents[1]
-    patterns = (
-        "text/*.py",
-        "stats/bootstrap.py",
-        "plugins/metric.py",
-        "scoring/pairs.py",
-        "scoring/scorer.py",
+    own = source_fingerprint(
+        "text/*.py", "stats/bootstrap.py", "plugins/metric.py", "scoring/pairs.py", "scoring/scorer.py"
     )
-    files = sorted(path for pattern in patterns for path in core.glob(pattern))
-    libraries = ("nltk", "regex", "rouge-score", "sacrebleu", "sentencex")
-    return fingerprint([file_fingerprint(path) for path in files], [version(name) for name in libraries])
+    return fingerprint(own, [version(name) for name in ("nltk", "regex", "rouge-score", "sacrebleu", "sentencex")])

@@ -1,27 +1,17 @@
-"""A round of retraining moves a part toward the humans, and leaves it alone once the outputs match them."""
+"""A round of retraining moves a tally toward the humans, and leaves it alone once the outputs match them."""
 
 import pytest
 import torch
 
 from dasbench.discriminators import traits as column
-from dasbench.discriminators.head_parts import Ending, Tally
+from dasbench.discriminators.head_parts import Tally
 
 
-def summaries(words, repeats=0):
+def summaries(words, repeats):
     rows = torch.zeros(3, column.LAST_PLACE + 1)
     rows[:, column.WORDS] = torch.tensor([words - 5, words, words + 5])
     rows[:, column.REPEATED[0]] = repeats
     return rows
-
-
-@pytest.mark.parametrize(("words", "direction"), [(15, -1), (25, 0), (35, 1)])
-def test_outputs_that_are_too_short_make_an_ending_dearer(words, direction):
-    ending, human = Ending(), summaries(25)
-    ending.learn(human, summaries(40), summaries(20), ridge=0.1)
-    before = ending(human)
-    assert (before.diff() > 0).all()
-    ending.retrain(human, summaries(words))
-    assert ((ending(human) - before).sign() == direction).all()
 
 
 @pytest.mark.parametrize(("repeats", "least", "direction"), [(8, -9, -1), (4, -9, 0), (2, -9, 1), (2, 0, 0)])

@@ -11,7 +11,9 @@ from torch.nn.functional import logsigmoid
 from dasbench import Candidates, CandidateScorer, Document
 from dasbench.decoders.beam import Beam
 from dasbench.discriminators import head as head_module
+from dasbench.discriminators import traits as column
 from dasbench.discriminators.head import Head
+from dasbench.discriminators.head_scorer import EASY_NATS, STALL
 from dasbench.discriminators.prefix_lm import PrefixLm, Reading
 from dasbench.discriminators.traits import trace
 from dasbench.discriminators.words import token_pieces
@@ -71,9 +73,10 @@ def test_head(family, tiny_model, any_cache):
         longer, last = [*text, 5, 6, 7], len(text) - 1
         ((rows,),), tokens = trace(head.spelling, [source.uncut], [[longer]]), torch.tensor(longer)
         worth = head.content.worth(head.content.token(vectors[tokens]), rows) * head.spelling.has_letters[tokens]
+        room = head.room(torch.tensor(source.uncut))
         logits = {
             "content": worth[: last + 1].sum(),
-            "length": head.length(rows[last]) if text[-1] == tiny.EOS else torch.tensor(torch.inf),
+            "length": head.length(rows[last, column.WORDS] / room) if text[-1] == tiny.EOS else torch.tensor(torch.inf),
             "repetition": head.repetition(rows[last]),
             "loops": head.loops(rows[last]),
             "novelty": head.novelty(rows[last]),
@@ -101,8 +104,8 @@ def test_fluency_charges_unlikely_tokens_inside_a_sentence_and_idling(tiny_model
 
     opening = (tiny.BOS, 0), (ferry, -9)
     assert cost(*opening, (sank, -2), (stop, 0), (ferry, -9), (tiny.EOS, -9)) == 0
-    assert cost(*opening, (sank, -9), (stop, 0)) == pytest.approx(9 - head_module.EASY_NATS)
-    assert cost(*[(tiny.BOS, 0)] * 3) == 2 * head_module.STALL
+    assert cost(*opening, (sank, -9), (stop, 0)) == pytest.approx(9 - EASY_NATS)
+    assert cost(*[(tiny.BOS, 0)] * 3) == 2 * STALL
 
 
 @pytest.mark.parametrize("reads_source", [True, False])

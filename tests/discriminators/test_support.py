@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from dasbench import Candidates
-from dasbench.discriminators.edits import ROLES, Costs, roles_of
+from dasbench.discriminators.edits import ROLES, Costs, cost_table, roles_of
 from dasbench.discriminators.support import NO_STOP, NO_VERB, Alignment
 from dasbench.discriminators.verbs import Verbs
 from dasbench.discriminators.words import Keyed, SourceWords, Spelling, Words
@@ -28,7 +28,10 @@ def cost(source, summary, worth=None, need=0.0):
     verbs.is_verb, verbs.need = torch.tensor([piece in (" sank", " swam") for piece in PIECES]), torch.tensor(need)
     keyed = Keyed.of(spelling, [PIECES.index(piece) for piece in source])
     known, words = SourceWords.of([keyed]), Words.none((1, 1), len(summary) + 1, torch.device("cpu"))
-    alignment, first = Alignment(spelling, verbs, 1, 1, len(source) + 3), torch.zeros(1, 1, dtype=torch.long)
+    alignment, first = (
+        Alignment(spelling, verbs, cost_table(), 1, 1, len(source) + 3),
+        torch.zeros(1, 1, dtype=torch.long),
+    )
     alignment.start(0, keyed.tokens, keyed.keys[:, 0], torch.tensor(worth or [0.0] * len(source)))
     for step, piece in enumerate([*summary, ""]):
         tokens = first + PIECES.index(piece)

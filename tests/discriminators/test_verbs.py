@@ -18,7 +18,7 @@ def learnt(pronoun, humans):
         subject = [pronoun] if rng.random() < 0.3 else [" the", rng.choice(NOUNS)]
         return [*subject, rng.choice(VERBS), " the", rng.choice(NOUNS), " ."]
 
-    sources = [[PIECES.index(piece) for _ in range(20) for piece in sentence()] for _ in range(10)]
+    sources = [torch.tensor([PIECES.index(piece) for _ in range(20) for piece in sentence()]) for _ in range(10)]
     humans = [[PIECES.index(f" {word}") for word in text.split()] for text in humans]
     verbs.learn(spelling, PIECES, torch.eye(len(PIECES)), sources, humans)
     return verbs

@@ -189,7 +189,7 @@ def test_a_worker_with_other_code_or_files_is_refused(remote, near, monkeypatch)
     with monkeypatch.context() as patch, pytest.raises(DasbenchError, match="other code for the decoder Beam"):
         patch.setattr(worker, "importable_code", lambda decoder: "edited")
         dasbench.run("beam", **near)
-    monkeypatch.setattr(worker, "CORE_VERSION", 0)
+    monkeypatch.setattr(worker, "CORE_CODE", "other")
     with pytest.raises(DasbenchError, match="Install the same"):
         dasbench.run("beam", **near)
     with Client(remote.address) as client:

@@ -73,6 +73,12 @@ def test_new_weights_at_the_same_path_miss_and_the_old_outputs_are_kept(options,
     assert len(list(options["out"].glob(".superseded/*/outputs.jsonl"))) == 1
 
 
+def test_a_change_to_the_core_code_misses_the_stored_outputs(options, monkeypatch):
+    dasbench.run("greedy", **options)
+    monkeypatch.setattr("dasbench.runs.engine.CORE_CODE", "edited")
+    assert dasbench.run("greedy", **options)[0].reused == 0
+
+
 def test_the_seed_never_changes_the_documents_and_limits_nest(options):
     small, large = (dasbench.run("greedy", **options, limit=n, seed=n)[0] for n in (3, 8))
     assert outputs(small).items() < outputs(large).items()
