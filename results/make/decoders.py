@@ -13,7 +13,7 @@ from dasbench.reports.material import Material
 from dasbench.reports.text_charts import habit_charts
 
 PLAIN, DAS = "greedy,beam,beam-rules", "das-single,das-retrain"
-SEEDS = (0,)
+SEEDS = (0, 1, 2)
 PENALTIES, TUNING_DOCUMENTS = (0, 0.5, 1, 2), 200
 PAPER_SIZES = {"limit": 500, "train_limit": 400, "settings": {"preset": "paper", "rounds": 1}}
 BART_SIZES = {"limit": 200, "train_limit": 300}
@@ -97,7 +97,7 @@ def paper_preset(task: str, study: Study) -> None:
         {"decoder": "das-single", "train_limit": train_limit, "settings": {"preset": "paper"}},
         {"decoder": "das-retrain", "train_limit": train_limit, "settings": settings},
     )
-    sizes = f"MiniLM-L6 as the encoder, {train_limit} training and {limit} test documents"
+    sizes = f"MiniLM-L6 as the encoder, one round of retraining, {train_limit} training and {limit} test documents"
     _block(study, f"The paper's method on `{task}`, with t5-small", sizes, runs)
 
 
