@@ -55,11 +55,12 @@ def departures(study: Study) -> None:
         "ending=top": _with(folder, ending="top"),
         "prune=false": _with(folder, prune=False),
         "no retraining": {"decoder": "das-single"},
+        "no retraining, without loops": {"decoder": "das-single", "settings": {"without": "loops", "alpha": 4}},
     }
     _, default, *changed = _rows(study, DOCUMENTS, plans).values()
     study.write(
         "What each departure from the paper is worth",
-        f"On {DOCUMENTS} validation posts of `tldr`, with t5-small in bfloat16 and seed 0. Each row changes one "
-        "thing; all but the last keep the discriminator as it was trained. [The grid](grid.md) has K and α.\n",
+        f"On {DOCUMENTS} validation posts of `tldr`, with t5-small in bfloat16 and seed 0. Each row changes what "
+        "it names; all but the last two keep the discriminator as it was trained. [The grid](grid.md) has K and α.\n",
         paired("Against the defaults", [default, *changed], default),
     )
