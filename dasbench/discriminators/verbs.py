@@ -18,7 +18,7 @@ RIDGE, MOST_WEIGHT, PRIOR_COUNT = 3000.0, 20, 10
 class Verbs(nn.Module):
     is_verb: Tensor
     need: Tensor
-    """The log-odds that a human sentence has a verb. It is 0 where most have none, as in a language with other pronouns."""
+    """The log-odds that a human sentence has a verb. It is 0 where most have none, as in most other languages."""
 
     def __init__(self, vocabulary: int) -> None:
         super().__init__()
