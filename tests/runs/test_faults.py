@@ -76,9 +76,10 @@ def test_two_runs_on_one_cache_train_once(options, tmp_path):
 
 
 @slow
-def test_a_kill_on_either_side_of_any_write_changes_nothing(options, tmp_path):
+def test_a_kill_on_either_side_of_any_write_changes_nothing(options, tmp_path, tiny_encoder):
     options |= {"decoder": "das-retrain", "train_limit": 10, "limit": 3, "metrics": "length"}
-    options["settings"] = {"max_tokens": 5, "beams": 2, "rounds": 1}
+    options["settings"] = {"max_tokens": 5, "beams": 2, "rounds": 1, "discriminator": "prefix-lm"}
+    options["settings"]["encoder"] = tiny_encoder
 
     def start(name, first):
         folder = tmp_path / name
@@ -125,7 +126,7 @@ def test_a_kill_while_saving_a_checkpoint_does_not_block_its_folder(options, tmp
         ("beam", 2500, "outputs.jsonl"),
         pytest.param("beam", 500, "run.json", marks=slow),
         pytest.param("das-single", 2500, ".jsonl", marks=slow),
-        pytest.param("das-single", 20000, ".safetensors", marks=slow),
+        pytest.param("das-single", 8000, ".safetensors", marks=slow),
     ],
 )
 def test_a_full_disk_is_named_and_the_run_goes_on_later(decoder, size, file, options, tmp_path, monkeypatch):
