@@ -15,7 +15,7 @@ from dasbench.discriminators.length import Ending, Room
 from dasbench.discriminators.lessons import Course, Lesson
 from dasbench.discriminators.traits import trace
 from dasbench.discriminators.verbs import Verbs
-from dasbench.discriminators.words import Keyed, Spelling, token_pieces
+from dasbench.discriminators.words import Spelling, token_pieces
 from dasbench.models.generator import Generator
 from dasbench.models.passes import Tokens
 from dasbench.search.scorer import CandidateScorer
@@ -87,7 +87,7 @@ class Head(nn.Module):
     def _learn_first(self, generator: Generator, course: Course) -> None:
         pieces, vectors = token_pieces(generator.tokenizer, self.config["vocabulary"]), _token_vectors(generator)
         self.spelling.learn(pieces)
-        sources = [Keyed.of(self.spelling, one.source.uncut).tokens for one in course.train]
+        sources = [self.spelling.followed(one.source.uncut) for one in course.train]
         self.verbs.learn(self.spelling, pieces, vectors, sources, [one.human for one in course.train])
         self.content.learn(vectors, self._sightings(course.train), self._sightings(course.held_out))
 
@@ -114,7 +114,7 @@ class Head(nn.Module):
         wanted, reached = _ends(human), _ends(generated)
         # The round's own sources may ask for longer or shorter summaries than all do.
         rooms = [
-            torch.stack([self.room(Keyed.of(self.spelling, one.source.uncut).tokens) for one in part]).mean()
+            torch.stack([self.room(self.spelling.followed(one.source.uncut)) for one in part]).mean()
             for part in (course.train, course.decoded)
         ]
         self.length.retrain(wanted[:, column.WORDS].mean() / rooms[0], reached[:, column.WORDS].mean() / rooms[1])

@@ -20,7 +20,7 @@ class Lesson:
     human: Tokens
     generated: Tokens | None
     """None for a document that this round did not decode."""
-    others: tuple[Tokens, ...] = ()
+    others: tuple[Tokens, ...]
     """Another document's human summary, then excerpts of this source, for a discriminator that asks for them."""
 
     @property

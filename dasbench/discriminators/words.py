@@ -57,6 +57,10 @@ class Spelling(nn.Module):
         self.abbreviates = self.blank.new_tensor([bool(_ABBREVIATION.fullmatch(piece.strip())) for piece in pieces])
         self.role = self.role.new_tensor(roles_of(pieces, self.is_stop.tolist()))
 
+    def followed(self, source: Sequence[int]) -> Tensor:
+        """The tokens of a source that `head` reads."""
+        return self.key.new_tensor(source[:SOURCE_TOKENS], dtype=torch.long)
+
     def joins(self, tokens: Tensor) -> Tensor:
         """Which of a text's tokens lengthen the word before them."""
         return self.joins_left[tokens] & functional.pad(self.joins_right[tokens[:-1]], (1, 0))
@@ -87,7 +91,7 @@ class Keyed:
 
     @classmethod
     def of(cls, spelling: Spelling, source: Sequence[int]) -> Self:
-        tokens = spelling.key.new_tensor(source[:SOURCE_TOKENS], dtype=torch.long)
+        tokens = spelling.followed(source)
         word = (~spelling.joins(tokens) & ~spelling.blank[tokens]).cumsum(0) + ORDERS
         own = spelling.key[tokens].long()
         words = own.new_zeros(len(tokens) + ORDERS + 1).index_add_(0, word, own)

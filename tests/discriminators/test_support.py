@@ -2,12 +2,12 @@ from functools import cache
 
 import pytest
 import torch
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dasbench import Candidates
 from dasbench.discriminators.edits import ROLES, Costs, cost_table, roles_of
-from dasbench.discriminators.support import NO_STOP, NO_VERB, Alignment
+from dasbench.discriminators.support import EMPTY_SENTENCE, NO_STOP, NO_VERB, Alignment
 from dasbench.discriminators.verbs import Verbs
 from dasbench.discriminators.words import Keyed, SourceWords, Spelling, Words
 
@@ -87,7 +87,6 @@ def test_a_source_of_blanks_has_a_finite_cost():
 @settings(derandomize=True, max_examples=80, deadline=None)
 @given(*[st.lists(st.sampled_from(WHOLE[1:]), min_size=1, max_size=size) for size in (12, 6)])
 def test_it_equals_a_search_over_all_alignments(source, summary):
-    assume(set(summary) != {" ,"})
     source = [*source, " ."]
     roles = [costs for costs, _ in ROLES.values()]
     role = dict(zip(WHOLE, (roles[one] for one in roles_of(WHOLE, [one == " ." for one in WHOLE])), strict=True))
@@ -119,4 +118,5 @@ def test_it_equals_a_search_over_all_alignments(source, summary):
             ways.append(min(moves) + rest(step + 1, to, step + 1))
         return min(ways)
 
-    assert cost(source, [*summary, " ."]) == pytest.approx(rest(0, 0, 0), abs=1e-2)
+    empty = EMPTY_SENTENCE * (set(summary) == {" ,"})
+    assert cost(source, [*summary, " ."]) == pytest.approx(rest(0, 0, 0) + empty, abs=1e-2)
