@@ -5,6 +5,7 @@ The source attends to itself; a summary attends to the source and to its own pas
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import torch
@@ -24,6 +25,9 @@ class PrefixLmNetwork(nn.Module):
         super().__init__()
         self.config, self.encoder = dict(config), encoder
         encoder.set_input_embeddings(nn.Embedding.from_pretrained(table, freeze=False))
+        encoder.set_attn_implementation("eager")  # A CPU's fused kernel has no bfloat16 product.
+        for layer in encoder.encoder.layer:
+            layer.attention.self.dropout.p = 0.0  # Its masks take a third of a CPU's time. The states' dropout stays.
         self.classifier = nn.Linear(table.shape[1], 1)
         for weight in self.classifier.parameters():
             nn.init.zeros_(weight)
@@ -58,31 +62,40 @@ class PrefixLmNetwork(nn.Module):
     def logits(self, generator: Generator, examples: Sequence[TrainingExample]) -> list[Sequence[Tensor]]:
         """For each example's summaries, the logit [tokens] that each prefix is human."""
         rows = [[self.source_tokens(generator, one.source), *one.summaries] for one in examples]
-        groups = [[row] for row in rows] if generator.device.type == "cpu" else [rows]  # On a CPU, padding only costs.
         with discriminators.mixed_precision(generator.device):
-            return [logits for group in groups for logits in self(group)]
+            return list(self(rows, 1 if generator.device.type == "cpu" else None))  # On a CPU, padding only costs.
 
-    def forward(self, rows: Sequence[Sequence[Tokens]]) -> list[Sequence[Tensor]]:
+    def forward(self, rows: Sequence[Sequence[Tokens]], batch_size: int | None = None) -> list[Sequence[Tensor]]:
         """Each row is a source and then its summaries, which share the source's pass and do not see each other."""
+        # One look-up serves all batches, since each look-up's gradient is as large as the table.
+        tokens = torch.tensor([*chain(*chain(*rows))], device=self.classifier.weight.device)
+        vectors = self.encoder.get_input_embeddings()(tokens).split([sum(map(len, row)) for row in rows])
+        size = batch_size or len(rows)
+        batches = [slice(first, first + size) for first in range(0, len(rows), size)]
+        return [logits for batch in batches for logits in self._read(rows[batch], vectors[batch])]
+
+    def _read(self, rows: Sequence[Sequence[Tokens]], vectors: Sequence[Tensor]) -> list[Sequence[Tensor]]:
         device = self.classifier.weight.device
 
         def columns(row: Sequence[Tokens]) -> Tensor:
             after_source = self.positions[len(row[0]) :]
             cells = [
-                (token, (after_source if number else self.positions)[step], number)
+                ((after_source if number else self.positions)[step], number)
                 for number, text in enumerate(row)
-                for step, token in enumerate(text)
+                for step in range(len(text))
             ]
             return torch.tensor(cells, device=device)
 
         # Each is [rows, tokens]. `text` is 0 in the source, and -1 in the padding.
-        tokens, positions, text = pad_sequence(list(map(columns, rows)), batch_first=True, padding_value=-1).unbind(2)
+        positions, text = pad_sequence(list(map(columns, rows)), batch_first=True, padding_value=-1).unbind(2)
         is_past = (text[:, None] == text[..., None]) & (positions[:, None] <= positions[..., None])
         mask = torch.where((text[:, None] == 0) | is_past, 0.0, -torch.inf)[:, None]
+        if torch.is_autocast_enabled(device.type):
+            mask = mask.to(torch.get_autocast_dtype(device.type))
         states = self.encoder(
-            input_ids=tokens.clamp(min=0),
+            inputs_embeds=pad_sequence(list(vectors), batch_first=True),
             position_ids=positions.clamp(min=0),
-            token_type_ids=torch.zeros_like(tokens),
+            token_type_ids=torch.zeros_like(positions),
             attention_mask=mask,
         ).last_hidden_state
         logits, sizes = self.classifier(states)[..., 0].float(), [list(map(len, row)) for row in rows]
