@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from dasbench.comparing.costs import Cost
-from dasbench.comparing.ratings import AT_EQUAL_LENGTH, Ratings, is_rated
+from dasbench.comparing.ratings import AT_EQUAL_LENGTH, RATED, Ratings, is_rated
 from dasbench.plugins.metric import DELTA, Value
 from dasbench.stats.bootstrap import Estimate
 
 SAFEGUARDS = ("grammar", "faithfulness", "broken")
 """A lead that comes with a loss in one of these, or in a rating, is a trade-off."""
+STAND_INS = {"grammar": f"{RATED}ungrammatical", "faithfulness": f"{RATED}unsupported"}
+"""The safeguards whose absence is mentioned, each with the rating that does its work."""
 MOSTLY_BROKEN = 50
 """Above this percentage, a system's other figures describe no summaries, so losing to it means nothing."""
 MOST_LOSSES = 3
@@ -52,6 +54,7 @@ class Answer:
         values: How each value is declared.
         human: The human summaries' figures.
         ratings: The study that rated values come from.
+        runner_up: A system that is ahead of the rivals too, and that the leader was not tested against.
     """
 
     leader: Entry
@@ -61,12 +64,13 @@ class Answer:
     values: Mapping[str, Value]
     human: Mapping[str, Estimate]
     ratings: Ratings | None
+    runner_up: Entry | None = None
 
     def __str__(self) -> str:
         tested = [one for one in self.rivals if self.main in one.verdicts]
         sentences = [
             self._lead(tested) if tested else self._alone(),
-            self._losses() if self.rivals else "",
+            self._losses(),
             self._cost(),
         ]
         if not self.rivals:
@@ -87,23 +91,27 @@ class Answer:
     def _lead(self, rivals: Sequence[Rival]) -> str:
         closest = next((one for one in rivals if one.verdicts[self.main] != "better"), rivals[0])
         start, other = f"{self._readers()}{self.leader.name}", closest.entry.name
+        ours, theirs = self._figures(self.main, closest.entry)
         if self._is_level(closest):
-            text = f"{start} is level with {other} on {self._topic(self.main)} ({self._figures(self.main, closest)[0]})"
+            text = f"{start} is level with {other} on {self._topic(self.main)} ({ours})"
         else:
-            ours, theirs = self._figures(self.main, closest)
             text = f"{start} leads on {self._topic(self.main)}, with {ours} against {theirs} for {other}"
             text += ", which is beyond noise" if closest.verdicts[self.main] == "better" else _may_be_noise(closest)
         if closest.verdicts[self.main] != "better":
-            for name in [name for name in self._serious if closest.verdicts.get(name) == "better"][:1]:
-                text += f"; it is clearly better in {self._against(name, closest)}"
+            others = (name for name in self._serious if name != self.main + AT_EQUAL_LENGTH)
+            if won := next((name for name in others if closest.verdicts.get(name) == "better"), None):
+                text += f"; it is clearly better in {self._against(won, closest.entry)}"
+        elif self.runner_up:
+            text += f"; it was not tested against {self.runner_up.name} ({self._figures(self.main, self.runner_up)[1]})"
         beaten = [one for one in rivals if one.verdicts[self.main] == "better" and one is not closest]
         if named := [one for one in beaten if one.is_baseline] or (
             beaten if closest.verdicts[self.main] != "better" else []
         ):
-            text += f"; it is clearly ahead of {named[0].entry.name} ({self._figures(self.main, named[0])[1]})"
+            text += f"; it is clearly ahead of {named[0].entry.name} ({self._figures(self.main, named[0].entry)[1]})"
         if verdict := closest.verdicts.get(self.main + AT_EQUAL_LENGTH):
             outcome = {"better": "clearly ahead of", "worse": "clearly behind"}.get(verdict, "not told apart from")
-            text += f"; at equal length it is {outcome} {other}"
+            figures = " against ".join(self._figures(self.main + AT_EQUAL_LENGTH, closest.entry))
+            text += f"; at equal length it is {outcome} {other} ({figures})"
         return f"{text}."
 
     def _losses(self) -> str:
@@ -122,26 +130,40 @@ class Answer:
             rival = min(style.values(), key=rivals.index)
             labels = [self._label(name) for name, one in style.items() if one is rival]
             clauses.append(f"further from the humans than {rival.entry.name} in {_listed(labels[:MOST_LOSSES])}")
-        unmeasured = [name for name in SAFEGUARDS[:2] if not self.ratings and name not in self.leader.figures]
-        gap = f"; {_listed(unmeasured)} {'was' if len(unmeasured) == 1 else 'were'} not measured" if unmeasured else ""
-        if not clauses and (broken := [one.entry.name for one in self.rivals if one.entry.is_mostly_broken]):
+        gap = self._gap()
+        broken = [one.name for one in self._entries if one.is_mostly_broken]
+        if broken and not clauses:
             return f"Most outputs of {_listed(broken)} are broken{gap}."
         if not clauses:
-            return f"It is not clearly worse on any measure here{gap}."
+            return f"It is not clearly worse on any measure here{gap}." if self.rivals else ""
         is_trade_off = any(
             name in serious and (is_rated(name) or not is_rated(self.main)) and not self._is_level(rival)
             for name, rival in quality.items()
         )
         return f"{'That is a trade-off: it' if is_trade_off else 'It'} is {', and '.join(clauses)}{gap}."
 
+    def _gap(self) -> str:
+        """The safeguards on which the leader has no verdict, and so could be worse unseen."""
+        judged = {name for one in self.rivals for name in one.verdicts}
+        lacking = [name for name, rating in STAND_INS.items() if judged.isdisjoint((name, rating))]
+        if not (lacking and self.rivals):
+            return ""
+        known = {name for one in self._entries for name in one.figures}
+        verb = "measured" if known.isdisjoint([*lacking, *map(STAND_INS.get, lacking)]) else "compared"
+        return f"; {_listed(lacking)} {'was' if len(lacking) == 1 else 'were'} not {verb}"
+
     def _worse(self, losses: Mapping[str, Rival]) -> Iterator[str]:
         for rival in {one.entry.name: one for one in losses.values()}.values():
             names = [name for name, one in losses.items() if one is rival]
-            items = [self._against(name, rival) for name in names]
+            items = [self._against(name, rival.entry) for name in names]
             yield f"worse than {rival.entry.name} in {_listed(items)}"
 
-    def _against(self, name: str, rival: Rival) -> str:
+    def _against(self, name: str, rival: Entry) -> str:
         return f"{self._label(name)} ({' against '.join(self._figures(name, rival))})"
+
+    @property
+    def _entries(self) -> list[Entry]:
+        return [self.leader, *(one.entry for one in self.rivals)]
 
     @property
     def _serious(self) -> list[str]:
@@ -150,12 +172,13 @@ class Answer:
     def _cost(self) -> str:
         if (cost := self.leader.cost) is None:
             return ""
-        text = f"It takes {duration(cost.seconds_per_document)} a document"
+        start = f"After {duration(cost.prepare_seconds)} of training, it" if cost.prepare_seconds >= 1 else "It"
+        text = f"{start} takes {duration(cost.seconds_per_document)} a document"
         for rival in sorted(self.rivals, key=lambda one: not one.is_baseline):
             if (theirs := rival.entry.cost) and theirs.hardware == cost.hardware:
                 text += f", against {duration(theirs.seconds_per_document)} for {rival.entry.name}"
                 break
-        return text + (f", after {duration(cost.prepare_seconds)} of training." if cost.prepare_seconds >= 1 else ".")
+        return f"{text}."
 
     def _readers(self) -> str:
         return f"In a blind reading by {self.ratings.read_by}, " if self.ratings and is_rated(self.main) else ""
@@ -169,12 +192,16 @@ class Answer:
     def _is_level(self, rival: Rival) -> bool:
         if self.main not in rival.entry.figures:
             return False
-        ours, theirs = (abs(one.figures[self.main].value or 0) for one in (self.leader, rival.entry))
+        ours, theirs = (one.figures[self.main].value or 0 for one in (self.leader, rival.entry))
+        if self.values[self.main].better == "zero":
+            ours, theirs = abs(ours), abs(theirs)
         return math.isclose(ours, theirs, abs_tol=1e-9)
 
     def _label(self, name: str) -> str:
         label = self.values.get(name.removeprefix(DELTA), self.values[name]).label
-        return f"the readers' {label}" if is_rated(name) and not is_rated(self.main) else label
+        if self.ratings and is_rated(name) and not is_rated(self.main):
+            return f"{label} as rated by {self.ratings.read_by}"
+        return label
 
     def _topic(self, name: str) -> str:
         if not name.startswith(DELTA):
@@ -191,10 +218,10 @@ class Answer:
             f" (humans {human.value:z.1f}{sign})" if human and human.value else ""
         )
 
-    def _figures(self, name: str, rival: Rival) -> tuple[str, str]:
+    def _figures(self, name: str, rival: Entry) -> tuple[str, str]:
         """The leader's and the rival's, with as many decimals as it takes to tell them apart."""
         own = name.removeprefix(DELTA)
-        ours, theirs = (one.figures.get(own, one.figures[name]).value or 0 for one in (self.leader, rival.entry))
+        ours, theirs = (one.figures.get(own, one.figures[name]).value or 0 for one in (self.leader, rival))
         fewest = 2 if is_rated(name) and self.values[name].unit != "%" else 1
         decimals = next((n for n in range(fewest, 4) if round(ours, n) != round(theirs, n)), fewest)
         sign = "%" * (self.values[name].unit == "%")
@@ -202,15 +229,8 @@ class Answer:
 
 
 def _may_be_noise(rival: Rival) -> str:
-    return (
-        f", but that may be noise ({would_settle(rival.documents_needed)})"
-        if rival.documents_needed
-        else ", but that may be noise"
-    )
-
-
-def would_settle(documents: int) -> str:
-    return f"{roughly(documents)} documents would settle it"
+    needed = f" ({roughly(rival.documents_needed)} documents would settle it)" if rival.documents_needed else ""
+    return f", but that may be noise{needed}"
 
 
 def roughly(documents: int) -> str:

@@ -16,10 +16,11 @@ from dasbench.scoring.scores import Scores
 def mismatch(one: Scores, other: Scores) -> str | None:
     """Why these cannot be paired, and the mend; None if they can."""
     if one.ids != other.ids:
-        for kind in ("references", "sources"):
+        # Where both kinds agree, `with_ids_of` has paired the documents already.
+        for kind, rest in (("references", "sources"), ("sources", "references")):
             texts = [getattr(scores.fingerprints, kind) for scores in (one, other)]
             if texts[0].any() and sorted(map(bytes, texts[0])) == sorted(map(bytes, texts[1])):
-                return f"they have the same {kind} under different ids. Give both the same `id` column."
+                return f"they have the same {kind}, but their {rest} differ. Score both against the same data."
         shared = len(set(one.ids).intersection(other.ids))
         return (
             f"they are on different documents ({one.n:,} and {other.n:,}, with {shared:,} in common). "

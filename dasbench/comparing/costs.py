@@ -47,6 +47,11 @@ def plain_beam_for(system: System, candidates: Sequence[System]) -> System | Non
     return beams[unlike.index(min(unlike))][0]
 
 
+def default_baseline(systems: Sequence[System]) -> System:
+    """Plain beam search, or else the first system."""
+    return next(filter(None, (plain_beam_for(one, systems) for one in systems)), systems[0])
+
+
 def cost_of(records: Sequence[RunRecord], beam: RunRecord | None) -> Cost | None:
     """Seeds that ran on other hardware than the first, or than `beam`, are left out of the means."""
     if not records:

@@ -183,8 +183,9 @@ def _answer(comparison: Comparison) -> str:
         for one in ranked:
             turned = {name: _REVERSED.get(verdict, verdict) for name, verdict in verdicts[one.system.name].items()}
             rivals.append(Rival(entry(one.system), turned, one.differences[main].documents_needed, is_baseline=False))
-    ratings = ratings_of([base, *(one.system for one in contenders)])
-    return str(Answer(entry(leader), rivals, main, comparison.shown, comparison.values, base.scores.human, ratings))
+    runner_up = next((entry(one.system) for one in ranked[1:] if gain(one) > 0), None)
+    ratings, human = ratings_of([base, *(one.system for one in contenders)]), base.scores.human
+    return str(Answer(entry(leader), rivals, main, comparison.shown, comparison.values, human, ratings, runner_up))
 
 
 def compare_alike(

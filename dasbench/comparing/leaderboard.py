@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from dasbench.comparing.costs import Cost, plain_beam_for
+from dasbench.comparing.costs import Cost, default_baseline
 from dasbench.comparing.pairwise import PairedDifference, PairwiseTests
 from dasbench.comparing.systems import System, Unfinished
 from dasbench.plugins.metric import DELTA, Better, Value
@@ -103,7 +103,7 @@ class Table:
         """Plain beam search, or else the first system that was given."""
         rows = sorted(self.rows, key=lambda row: row.place)
         heads = [row.systems[0] for row in rows]
-        return rows[heads.index(next(filter(None, (plain_beam_for(one, heads) for one in heads)), heads[0]))]
+        return rows[heads.index(default_baseline(heads))]
 
     def judged_by(self, value: str) -> str:
         """The value itself or, where neither way is better, its distance to the human summaries."""

@@ -9,7 +9,7 @@ from typing import Literal
 
 from dasbench.comparing.resampling import Measured, direction
 from dasbench.stats.bootstrap import Estimate
-from dasbench.stats.paired import ALPHA, ROUNDING, Series, holm, least_p
+from dasbench.stats.paired import ALPHA, ROUNDING, Paired, Series, holm, least_p
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,11 @@ class PairwiseTests:
         if (p := self._p.get(frozenset((row, baseline)))) is None:
             return None
         ours, theirs = self._means[row], self._means[baseline]
-        test = ours.against(theirs, self._value)
-        estimate = test.estimate
+        estimate = ours.against(theirs, self._value).estimate
         if estimate == Estimate(0, 0, 0):
             return PairedDifference(estimate, p, "same")
         if p > ALPHA:
-            return PairedDifference(estimate, p, "open", test.documents_needed(ALPHA / len(self._p)))
+            return PairedDifference(estimate, p, "open", self._documents_needed(row, baseline))
         if ours.better[self._value] == "neither":
             return PairedDifference(estimate, p, "differs")
         return PairedDifference(estimate, p, "better" if self._merit(ours) > self._merit(theirs) else "worse")
@@ -94,6 +93,15 @@ class PairwiseTests:
         means = self._means[row].against(self._means[other], self._value)
         if len(self._rows[row]) == len(self._rows[other]) == 1:
             return means.p
+        return min(means.p, max((one.p for one in self._unanimous(row, other)), default=1))
+
+    def _documents_needed(self, row: int, other: int) -> int | None:
+        """More documents do not shrink the variance over seeds, so they settle only what all seeds agree on."""
+        needed = [one.documents_needed(ALPHA / len(self._p)) for one in self._unanimous(row, other)]
+        return max(filter(None, needed)) if needed and all(needed) else None
+
+    def _unanimous(self, row: int, other: int) -> list[Paired]:
+        """Each seed of one row against each of the other, if they all differ in the same direction; else nothing."""
+        means = self._means[row].against(self._means[other], self._value)
         seeds = [ours.against(theirs, self._value) for ours in self._rows[row] for theirs in self._rows[other]]
-        unanimous = all(one.value * means.value > 0 for one in seeds)
-        return min(means.p, max(one.p for one in seeds)) if unanimous else means.p
+        return seeds if all(one.value * means.value > 0 for one in seeds) else []

@@ -156,18 +156,21 @@ def with_ratings(systems: Sequence[System]) -> list[System]:
     It is the study that has the most of them; then one by people; then the latest.
     """
     stored = [Ratings.beside(one.path) for one in systems]
-    studies: dict[str, dict[int, Ratings]] = {}
+    studies: dict[object, dict[int, Ratings]] = {}
     for place, system in enumerate(systems):
         for ratings in stored[place]:
             if ratings.own_outputs == _outputs_fingerprint(system.scores, ratings.ids):
-                studies.setdefault(ratings.study, {})[place] = ratings
+                # A run that was moved keeps the ratings of an earlier collection, which had fewer answers.
+                studies.setdefault(fingerprint(ratings.study, ratings.ids, ratings.answers), {})[place] = ratings
 
     def precedence(copies: dict[int, Ratings]) -> tuple[int, bool, str]:
         ratings = next(iter(copies.values()))
         return len(copies), ratings.read_by == PEOPLE, ratings.collected
 
     chosen = max(studies.values(), key=precedence, default={})
-    left_out = "Its ratings are left out: they are of other outputs, or from another study than the one shown."
+    left_out = (
+        "Its ratings are left out: they are of other outputs, or from another study or collection than the one shown."
+    )
     return [
         _rated(one, chosen[place]) if place in chosen else _noted(one, left_out) if stored[place] else one
         for place, one in enumerate(systems)

@@ -103,9 +103,15 @@ def load_systems(paths: SystemPaths, metrics: Sequence[str] = (), **reading: Unp
         raise DasbenchError("There is nothing to compare. Give runs, folders of runs or files of outputs.")
     systems = [one for one in found.values() if isinstance(one, System)]
     return Loaded(
-        named([one if one.record else with_ids_of(systems[0], one) for one in systems]),
+        named([one if one.record else _with_shared_ids(one, systems) for one in systems]),
         tuple(one for one in found.values() if isinstance(one, Unfinished)),
     )
+
+
+def _with_shared_ids(file: System, systems: Sequence[System]) -> System:
+    """`file` under the ids of the first run, or else the first file, that has its documents."""
+    renamed = ((one, with_ids_of(one, file)) for one in sorted(systems, key=lambda one: one.record is None))
+    return next(ours for one, ours in renamed if ours.scores.ids == one.scores.ids)
 
 
 def with_ids_of(first: System, system: System) -> System:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from dasbench.comparing.answer import roughly
+from dasbench.comparing.answer import MOST_DOCUMENTS, roughly
 from dasbench.comparing.differences import Comparison, Contender, Difference
 from dasbench.comparing.verdicts import Check, Fault, FaultCount, Finding
 from dasbench.plugins.metric import DELTA
@@ -57,6 +57,8 @@ def comparison_page(comparison: Comparison, *, for_print: bool = False) -> Page:
             " Δ is the humans' figure minus a system's, and its difference is that of the distances from 0. "
             "Detectable: the smallest difference that these documents show with 80% power."
         )
+        if any(comparison.values[name].better == "neither" for name in comparison.shown):
+            legend += " Where neither way is better, won means higher."
     else:
         legend += " Needs: the documents that would settle a difference of this size."
     return [*page, Note(legend, legend=True), *map(Note, notes)]
@@ -80,18 +82,16 @@ def _short_grid(one: Contender, comparison: Comparison) -> Grid:
             Paired(test.baseline, test.system, one.differing).estimate if row.name.startswith(DELTA) else row.difference
         )
 
-    def verdict(row: Difference) -> str:
-        needs = f" (needs {_documents(row.documents_needed)})" if row.documents_needed else ""
-        return verdict_words(row.verdict, row.better) + needs
-
     decimals = [decimals_for([row.difference]) for row in rows]
     columns = [
         figures("baseline", comparison.baseline.scores.metrics, 3),
         figures("system", one.system.scores.metrics, 1),
         *([figures("human", human, 2)] if human.keys() & own else []),
         Column("difference", [estimate_cell(difference(row), decimals[at], sign="+") for at, row in enumerate(rows)]),
-        words("verdict", map(verdict, rows)),
+        words("verdict", [verdict_words(row.verdict, row.better) for row in rows]),
     ]
+    if any(needs := [_documents(row.documents_needed) for row in rows]):
+        columns.append(replace(numbers("needs", needs), priority=4))
     return Grid([words("measure", [comparison.values[name].heading for name in own])], [columns])
 
 
@@ -110,7 +110,9 @@ def _full_grid(one: Contender, comparison: Comparison) -> Grid:
 
 
 def _documents(count: int | None) -> str:
-    return "" if count is None else roughly(count).removeprefix("about ")
+    if count is None:
+        return ""
+    return f">{MOST_DOCUMENTS:,}" if count > MOST_DOCUMENTS else roughly(count).removeprefix("about ")
 
 
 def _decimals(row: Difference) -> int:

@@ -9,6 +9,7 @@ from tabulate import tabulate
 from dasbench.rendering.page import TIED, AnswerNote, Cell, Column, Grid, Heading, Page, printable
 
 COLUMNS_ACROSS, HEADING_WIDTH = 7, 14
+_GREEK = "alpha beta gamma delta epsilon eta theta lambda mu rho sigma tau"
 # tabulate's own escaping knows only ASCII, and would leave accents and Greek letters to break pdfLaTeX.
 _SYMBOLS = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -21,6 +22,12 @@ _SYMBOLS = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "`": r"\`{}",
+    "‘": "{`}",
+    "’": "{'}",
+    "“": "{``}",
+    "”": "{''}",
+    "–": "{--}",
+    "—": "{---}",
     TIED: r"$\dagger$",
     "±": r"$\pm$",
     "×": r"$\times$",
@@ -28,7 +35,7 @@ _SYMBOLS = {
     "Δ": r"$\Delta$",
     **{
         unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}"): f"$\\{name}$"
-        for name in ("alpha", "beta", "gamma", "delta", "epsilon", "eta", "theta", "lambda", "mu", "sigma", "tau")
+        for name in _GREEK.split()
     },
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True))

@@ -68,7 +68,9 @@ def forest(table: Table, baseline: Row, styles: Styles) -> Chart | None:
         [Panel(table.values[value.removeprefix(DELTA)].heading, partial(draw, value)) for value in values],
         height=0.85 + len(labels) * LINE_HEIGHT * max(label.count("\n") + 1.3 for label in labels),
         shares_rows=True,
-        reference=f"Each system minus {baseline.name}, with 95% intervals. Filled: beyond noise.",
+        reference=f"Each system minus {baseline.name}, with 95% intervals. Filled: beyond noise."
+        + " In a measure of style, it is the change in the distance to the human summaries."
+        * any(table.better[value] == "zero" for value in values),
     )
 
 

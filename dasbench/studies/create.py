@@ -8,8 +8,8 @@ from typing import Unpack
 
 import pydantic
 
-from dasbench.comparing.costs import plain_beam_for
-from dasbench.comparing.systems import ReadOptions, System, SystemPaths, load_systems
+from dasbench.comparing.costs import default_baseline
+from dasbench.comparing.systems import ReadOptions, SystemPaths, load_systems
 from dasbench.data.config import read_config
 from dasbench.data.identity import source_hash
 from dasbench.data.sampling import sample
@@ -93,15 +93,13 @@ def create_study(
     drawn = _draw(outputs, documents, max_words, sample_seed)
     has_human = all(one.references for one in drawn)
     rng = random.SystemRandom()
-    beams = (plain_beam_for(one, loaded.systems) for one in loaded.systems)
-    baseline: System = next(filter(None, beams), loaded.systems[0])
     studied = [StudiedSystem(name=one.name, path=one.path.resolve()) for one in loaded.systems]
     key = Key(
         study="".join(rng.choices(_CONSONANTS, k=4)),
         instructions=asked.instructions,
         questions=asked.questions,
         systems=(*studied, *[StudiedSystem(name="human", path=None)] * has_human),
-        baseline=loaded.systems.index(baseline),
+        baseline=loaded.systems.index(default_baseline(loaded.systems)),
         documents=tuple(_blind(one, [rows[one.id] for rows in outputs], has_human, rng) for one in drawn),
         sheets=_deal(len(drawn), readers, overlap, rng),
     )

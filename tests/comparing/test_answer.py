@@ -24,7 +24,7 @@ def test_a_clear_lead_is_named_with_its_cost_whoever_is_the_baseline(winner, tmp
         assert answer.startswith(
             f"{winner} leads on ROUGE-1, with {ours:.1f} against {theirs:.1f} for {loser}, which is beyond noise."
         )
-        assert answer.endswith(f"It takes 150 ms a document, against 100 ms for {loser}, after 40 s of training.")
+        assert answer.endswith(f"After 40 s of training, it takes 150 ms a document, against 100 ms for {loser}.")
         assert "trade-off" not in answer and "grammar and faithfulness were not measured" in answer
 
 
@@ -79,3 +79,51 @@ def test_a_blank_system_wins_nothing_and_costs_no_other_its_rank(tmp_path):
     assert "worse than blank" not in table.answer
     assert [name for name, rank in blank.ranks.items() if rank == 1] == []
     assert beam.ranks["unsourced"] == 1
+
+
+def test_a_lead_beyond_noise_names_a_runner_up_that_it_was_not_tested_against(tmp_path):
+    for seed, (name, kept) in enumerate({"beam": 0.4, "das": 0.81, "close": 0.8}.items()):
+        write_run(tmp_path / name, predictions(kept, seed))
+    assert re.search(r"beyond noise; it was not tested against (close|das) \(", answers(tmp_path)[1])
+
+
+def test_a_safeguard_that_only_the_leader_has_is_not_passed_off_as_compared(tmp_path, monkeypatch):
+    class Grammar(dasbench.MeanMetric):
+        values = (dasbench.Value("grammar"),)
+
+        def measure(self, pair):
+            return 10
+
+    monkeypatch.setattr(METRICS, "registered", {"grammar": Grammar})
+    write_run(tmp_path / "das", predictions(0.9), Scorer("rouge,grammar"))
+    write_run(tmp_path / "beam", predictions(0.5), Scorer("rouge"))
+    assert all("grammar and faithfulness were not compared" in answer for answer in answers(tmp_path))
+
+
+def test_opposite_figures_are_not_level(tmp_path, monkeypatch):
+    class Tone(dasbench.MeanMetric):
+        values = (dasbench.Value("tone"),)
+
+        def measure(self, pair):
+            return 1 if pair.output.text == "good" else -1
+
+    monkeypatch.setattr(METRICS, "registered", {"tone": Tone})
+    for name, output in ("das", "good"), ("beam", "bad"):
+        write_run(tmp_path / name, [replace(row, output=output) for row in predictions()], Scorer("tone"))
+    assert all(answer.startswith("das leads on tone, with 1.0 against -1.0") for answer in answers(tmp_path))
+
+
+def test_a_leader_with_broken_outputs_is_named_too(tmp_path):
+    blank = [replace(row, output="") for row in predictions(n=12)]
+    write_run(tmp_path / "beam", blank)
+    assert "Most outputs of beam are broken." in leaderboard(tmp_path).tables[0].answer
+    write_run(tmp_path / "das", blank)
+    assert "Most outputs of beam and das are broken" in leaderboard(tmp_path).tables[0].answer
+
+
+def test_no_number_of_documents_settles_what_seeds_disagree_on(tmp_path):
+    write_run(tmp_path / "beam", predictions(0.6))
+    for seed, kept in enumerate([0.3, 0.95]):
+        write_run(tmp_path / f"n{seed}", predictions(kept, seed + 1), decoder="nucleus", seed=seed)
+    answer = leaderboard(tmp_path).tables[0].answer
+    assert "may be noise" in answer and "would settle it" not in answer

@@ -119,3 +119,10 @@ def test_repeated_rows_make_no_significance(sources, tmp_path):
     assert tenfold.baseline.scores.metrics["rouge1"].low == pytest.approx(once.baseline.scores.metrics["rouge1"].low)
     assert "180 of the 200 rows repeat" in tenfold.notes[-2]
     assert "With 20 documents" in tenfold.notes[-1]
+
+
+def test_other_references_under_other_ids_are_not_blamed_on_the_ids(tmp_path):
+    rows = predictions(n=12)
+    others = [replace(row, id=f"x{row.id}", references=(row.output,)) for row in rows]
+    with pytest.raises(DasbenchError, match="the same sources, but their references differ"):
+        differences(tmp_path, rows, others)

@@ -215,3 +215,9 @@ def test_the_compact_table_adds_what_was_asked_for(tmp_path):
     assert leaderboard(plain, metrics="len").tables[0].shown == ("rouge1", "len")
     with pytest.raises(DasbenchError, match="Did you mean 'rouge"):
         leaderboard(plain, metrics="ruge1")
+
+
+def test_a_file_with_other_ids_joins_the_runs_table_wherever_it_is_named(tmp_path):
+    run = write_run(tmp_path / "beam", predictions(n=12))
+    file = write_file(tmp_path / "mine.jsonl", [replace(row, id=f"x{row.id}") for row in predictions(0.9, n=12)])
+    assert list(rows_of([file, run])) == list(rows_of([run, file])) == ["mine", "beam"]

@@ -16,6 +16,7 @@ from rich.cells import cell_len
 
 from dasbench import DasbenchError, check, compare, leaderboard, render
 from dasbench.rendering.formats import page_of
+from dasbench.rendering.latex import latex
 from dasbench.rendering.markdown import markdown
 from dasbench.rendering.page import Grid, Heading, Note, words
 from dasbench.rendering.terminal import plain_text
@@ -129,3 +130,15 @@ def test_latex_compiles_with_no_package(runs, tmp_path):
 def test_an_unknown_format_lists_the_known(runs):
     with pytest.raises(DasbenchError, match="Choose from: csv, json, latex, markdown, table"):
         render(leaderboard(runs), "junit")
+
+
+def test_latex_has_the_signs_of_our_own_headings_and_of_ordinary_prose():
+    text = latex([Heading("ρ by summary"), Note("“Don’t” – so")])
+    assert r"$\rho$ by summary" in text and "U+" not in text
+
+
+def test_a_narrow_comparison_drops_the_documents_needed_before_the_figures(runs):
+    page = page_of(compare(runs / "0", runs / "1"))
+    wide, narrow = (next(one for one in plain_text(page, n).splitlines() if "verdict" in one) for n in (100, 80))
+    assert wide.split() == ["measure", "baseline", "system", "human", "difference", "verdict", "needs"]
+    assert {"system", "human", "difference"} <= set(narrow.split()) and "needs" not in narrow

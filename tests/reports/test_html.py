@@ -129,6 +129,7 @@ def test_it_follows_dark_mode_but_prints_light_with_every_column(page):
     assert page.evaluate(
         "[...document.querySelectorAll('table')].every(one => one.getBoundingClientRect().right <= 680)"
     )
+    assert page.evaluate("[...document.querySelectorAll('th.system')].every(one => one.offsetWidth >= 90)")
     page.emulate_media(media="screen", color_scheme="light")
     page.set_viewport_size({"width": 1280, "height": 800})
 

@@ -11,6 +11,7 @@ from made_up_runs import predictions, write_file
 
 import dasbench
 from dasbench import DasbenchError
+from dasbench.reports.score_charts import forest
 from dasbench.reports.sections import paths_named, section_of
 
 COMMAND = """
@@ -113,3 +114,9 @@ def test_no_figure_of_an_earlier_report_stays_and_the_users_files_do(tmp_path):
     own.write_bytes(b"%PDF-1.4")
     dasbench.report(outputs, tmp_path / "r.html", figures="none")
     assert drawn and list(own.parent.iterdir()) == [own]
+
+
+def test_the_saved_differences_say_where_they_are_distances_to_the_humans(written):
+    (table,) = written.leaderboard.tables
+    chart = forest(table, table.baseline, {})
+    assert "the change in the distance to the human summaries" in chart.reference

@@ -185,3 +185,40 @@ def test_the_commands_take_other_questions(runs, tmp_path, fill, command):
     printed = json.loads(command("study", "collect", tmp_path / "s", "--json", "--baseline", "short")[1])
     assert printed["agreement"] == {"waffle": {"summaries": 32, "same": 100, "alpha": 1}}
     assert printed["systems"][1]["differences"]["rated_waffle"]["verdict"] == "worse"
+
+
+def test_the_answer_gives_equal_length_once_and_says_who_read(runs, tmp_path, fill):
+    study = create_study(runs, tmp_path / "s")
+
+    def by_length(source, summary):
+        """`short` gets about what `beam` gets, with fewer words."""
+        return [0, int(summary in short), min(max(round(len(summary.split()) / 4) + (summary in short) - 1, 1), 5)]
+
+    short = {row.output for row in predictions(0.9, 2, n=40, extra=-4)}
+    save(study.sheets[0], fill(study.sheets[0], by_length))
+    collect_study(study.folder)
+    answer = dasbench.compare(runs / "beam", runs / "short").answer
+    assert "beyond noise" not in answer and answer.partition(". ")[0].count("at equal length") == 1
+    assert "at equal length it is clearly" in answer
+    answer = dasbench.leaderboard([runs / "short", runs / "beam"], rank_by="rouge1").tables[0].answer
+    assert "in unsupported as rated by a model (judge-1)" in answer
+
+
+def test_a_moved_run_does_not_mix_its_earlier_ratings_with_the_later(study, runs, tmp_path):
+    late = study.folder / "returned" / study.sheets[1].name
+    late.rename(tmp_path / "late.csv")
+    collect_study(study.folder)
+    (runs / "short").rename(runs / "moved")
+    (tmp_path / "late.csv").rename(late)
+    collect_study(study.folder)
+    (table,) = dasbench.leaderboard(runs).tables
+    assert {row.name for row in table.rows if "rated_score" in row.metrics} == {"beam", "long"}
+    assert any(note.startswith("short: Its ratings are left out") for note in table.notes)
+
+
+def test_a_study_with_other_questions_does_not_hide_that_grammar_was_not_measured(runs, tmp_path, fill):
+    (tmp_path / "q.toml").write_text('[[questions]]\nname = "useful"\ntext = "Is it?"\n')
+    study = create_study(runs, tmp_path / "s", config=tmp_path / "q.toml")
+    save(study.sheets[0], fill(study.sheets[0], lambda *texts: rate(*texts)[2:]))
+    collect_study(study.folder)
+    assert "grammar and faithfulness were not measured" in dasbench.leaderboard(runs).tables[0].answer
