@@ -10,7 +10,7 @@ from typing import ClassVar
 from dasbench import Artifact, Stage, Workbench, discriminators, log, setting
 
 from .das_single import STEERING_COST, DasSingle
-from .held_out import split_sizes
+from .held_out import is_tuned, split_sizes
 
 MOST_A_ROUND = 250
 CHANCE_OF_ANOTHER_ROUND = 0.6
@@ -43,7 +43,7 @@ class DasRetrain(DasSingle):
     def stages(self, documents: int) -> list[Stage]:
         (held_out, _), size = split_sizes(documents, self.plugin), self.round_size(documents)
         stages = [] if self.is_folder else super().stages(documents)
-        if not any(stage.name.startswith("Trying") for stage in stages):
+        if self.is_folder or not is_tuned(held_out, self.alphas):
             stages.append(Stage("Before retraining, held out", held_out, STEERING_COST))
         for number in range(1, self.rounds + 1):
             chance = CHANCE_OF_ANOTHER_ROUND ** (number - 1)

@@ -19,7 +19,7 @@ from .held_out import HeldOut, split_sizes, training_stages, tuning_stages
 if TYPE_CHECKING:
     from dasbench import Generator
 
-PENALTIES = (0.3, 0.0, 0.6)
+PENALTIES = (0.6, 0.3, 0.9)
 """The default, then what else tuning tries: as many as `adapter` has values of α."""
 PENALTY_FILE = "length_penalty.txt"
 
@@ -34,6 +34,7 @@ class _AdaptedContext:
 class Finetuned(BeamRules, LoraSettings):
     """The generator with a LoRA trained on the human summaries, under a tuned length penalty and n-gram blocking."""
 
+    version = 2
     least_training = 8
 
     length_penalty: float | None = setting(  # type: ignore[assignment]

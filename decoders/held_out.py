@@ -18,6 +18,7 @@ FREE_NOVELTY = 5.0
 POINTS_FOR_THE_LENGTH = 5.0
 """What it costs to miss the human length by the whole of it."""
 POINTS_FOR_REPETITION = 0.25
+HABITS = ("length", "repetition")
 
 
 def split_sizes(documents: int, discriminator: Discriminator) -> tuple[int, int]:
@@ -37,9 +38,13 @@ def training_stages(documents: int, decoder: Beam, name: str, discriminator: Dis
     ]
 
 
+def is_tuned(held_out: int, values: Sequence[float]) -> bool:
+    return len(values) > 1 and held_out >= LEAST_TO_TUNE
+
+
 def tuning_stages(held_out: int, name: str, values: Sequence[float], cost: float, key: object) -> list[Stage]:
     """The searches of `HeldOut.tune`, each of which costs `cost` plain ones."""
-    tried = values if len(values) > 1 and held_out >= LEAST_TO_TUNE else ()
+    tried = values if is_tuned(held_out, values) else ()
     return [Stage(f"Trying {name}={value:g}", held_out, cost, key=[key, value]) for value in tried]
 
 
@@ -67,7 +72,11 @@ class HeldOut:
     @cached_property
     def _human(self) -> dict[str, float]:
         """Over all the training documents, which is far less noisy than over the held-out ones."""
-        return _figures(self.bench.examples, [example.references[0] for example in self.bench.examples])
+        return _figures(self.bench.examples, [example.references[0] for example in self.bench.examples], *HABITS)
+
+    @cached_property
+    def _beam(self) -> dict[str, float]:
+        return _figures(self.examples, [output.text for output in self.beam_outputs[: len(self.examples)]], "novelty")
 
     def merit(self, outputs: Sequence[Output]) -> float:
         """ROUGE-1 plus ROUGE-2 of `outputs`, one for each held-out document, less what readers hold against them.
@@ -76,12 +85,11 @@ class HeldOut:
         any language and at no cost, so its rise over plain beam search's is charged. So are a wrong length, and more
         repeated trigrams than the humans have.
         """
-        ours = _figures(self.examples, [output.text for output in outputs], "rouge")
-        beam = _figures(self.examples, [output.text for output in self.beam_outputs[: len(self.examples)]])
+        ours = _figures(self.examples, [output.text for output in outputs], "rouge", "novelty", *HABITS)
         return (
             ours["rouge1"]
             + ours["rouge2"]
-            - max(0.0, ours["nov2"] - beam["nov2"] - FREE_NOVELTY)
+            - max(0.0, ours["nov2"] - self._beam["nov2"] - FREE_NOVELTY)
             - POINTS_FOR_THE_LENGTH * abs(ours["len"] / max(self._human["len"], 1) - 1)
             - POINTS_FOR_REPETITION * max(0.0, ours["rep3"] - self._human["rep3"])
         )
@@ -108,9 +116,9 @@ class HeldOut:
         return variants[max(merits, key=lambda value: merits[value] + self.margin * (value == default))]
 
 
-def _figures(examples: Sequence[Example], texts: Sequence[str], *more: str) -> dict[str, float]:
+def _figures(examples: Sequence[Example], texts: Sequence[str], *metrics: str) -> dict[str, float]:
     from dasbench import Scorer  # It needs numpy, which `dasbench list` does without.
 
     rows = [Prediction(one.id, one.source, one.references, text) for one, text in zip(examples, texts, strict=True)]
-    scores = Scorer(["length", "novelty", "repetition", *more]).score(rows)
+    scores = Scorer(list(metrics)).score(rows)
     return {name: estimate.value or 0.0 for name, estimate in scores.metrics.items()}

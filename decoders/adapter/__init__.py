@@ -32,6 +32,7 @@ class AdapterModel:
 class Adapter(Discriminator, LoraSettings):
     """The likelihood ratio between the generator with a LoRA, trained on human summaries, and the generator itself."""
 
+    version: ClassVar = 2
     search: ClassVar = SearchDefaults(alphas=(0.8, 0.6, 1.0), k_rerank=100, ending="shortlist", prune=True)
     generated_limit: ClassVar = 0
     held_out_limit: ClassVar = 100

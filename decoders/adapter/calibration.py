@@ -15,6 +15,9 @@ from dasbench import Lora, Source, TrainingData, discriminators
 
 from .repetition import LONGEST, repeat_lengths
 
+REPEAT_GAIN = 2.0
+"""The log ratio of the counts would correct a sampler. A search takes the likeliest token, and needs more."""
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -96,7 +99,7 @@ def _with_repetition(old: Calibration, data: TrainingData) -> Calibration:
     generated = _repeat_counts([one.summaries[1] for one in (*data.decoded, *data.held_out)], data.max_tokens)
     rates = (human + human.sum(0) / human.sum()) / (human.sum(1, keepdims=True) + 1)
     expected, observed = generated.sum(1) @ rates + 1, generated.sum(0) + 1
-    added = np.where(observed > expected + 2 * np.sqrt(expected), np.log(observed / expected), 0)
+    added = np.where(observed > expected + 2 * np.sqrt(expected), REPEAT_GAIN * np.log(observed / expected), 0)
     added[0] = 0
     return replace(old, repeat_penalties=np.maximum.accumulate(old.repeat_penalties + added).tolist())
 

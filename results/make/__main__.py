@@ -10,7 +10,7 @@ from tables import Table
 LEARNT = "das-single,das-retrain,finetuned"
 PAGES = {
     "data": data,
-    "tldr-bart": Table("tldr", BART, LEARNT, train_limit=1000, limit=200, read=200, has_figures=True),
+    "tldr-bart": Table("tldr", BART, LEARNT, train_limit=1000, limit=500, read=200, has_figures=True),
     "tldr-t5": Table("tldr", T5, LEARNT, train_limit=1000, limit=300, read=120),
     "titlegen-t5": Table("titlegen", T5, "das-retrain", train_limit=1000, limit=200, read=0),
     "cnndm-bart": Table("cnndm", BART, "checkpoint,das-retrain", train_limit=500, limit=120, read=120),

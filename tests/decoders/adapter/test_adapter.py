@@ -10,10 +10,11 @@ import torch
 
 import dasbench
 from dasbench import Document, Lora
-from dasbench.decoders.adapter import training
+from dasbench.decoders.adapter import scorer, training
 from dasbench.decoders.adapter.calibration import Calibration
 from dasbench.decoders.adapter.scorer import LikelihoodRatio
 from dasbench.decoders.beam import Beam
+from dasbench.search.replay import replay
 
 HUMAN_WORDS = ["crew", "swam", "to", "shore", "a", "storm", "hit", "town"]
 NO_PENALTIES = Calibration([0, 0], [0, 0], 0, 0, 0, [0] * 5, [])
@@ -54,9 +55,9 @@ def test_das_and_finetuned_learn_the_humans_words_from_one_training(
 def search(generator, lora, calibration, alpha, **rules):
     context = type("Context", (), {"generator": generator})
     documents = [Document(str(number), tiny.text(random.Random(number), 9)) for number in range(4)]
-    scorer = None if lora is None else LikelihoodRatio(lora, calibration, generator)
+    steering = None if lora is None else LikelihoodRatio(lora, calibration, generator)
     outputs = Beam(max_tokens=8, min_tokens=1).search(
-        documents, context, scorer, alpha=alpha, block_controls=True, **rules
+        documents, context, steering, alpha=alpha, block_controls=True, **rules
     )
     return [output.tokens for output in sorted(outputs, key=lambda output: output.id)]
 
@@ -69,11 +70,24 @@ def random_lora(generator):
     return lora
 
 
-def test_at_full_strength_and_with_no_penalty_das_is_beam_search_of_the_adapted_model(tiny_model, any_cache):
+def test_unweighted_and_at_full_strength_das_is_beam_search_of_the_adapted_model(tiny_model, any_cache, monkeypatch):
+    monkeypatch.setattr(scorer, "OPENING_WEIGHT", 0)
+    monkeypatch.setattr(scorer, "ENDING_WEIGHT", 0)
     generator = tiny_model("llama").generator
     lora = random_lora(generator)
     steered = search(generator, lora, NO_PENALTIES, 1, shortlist=500, prune=True)
     assert steered == search(generator.with_adapter(lora), None, None, 1) != search(generator, None, None, 1)
+
+
+def test_the_opening_and_the_end_token_weigh_more(tiny_model):
+    generator = tiny_model("llama").generator
+    lora, source = random_lora(generator), generator.reader(12).read(Document("a", "a storm hit town"))
+    tokens = [*range(10, 19), tiny.EOS]
+    plain, adapted = (generator.log_probs([source], [tokens], one)[0] for one in (None, lora))
+    ratio = adapted - plain
+    logit = ratio.sum() + 0.8 * ratio[:5].clamp(-8, 8).sum() + 4 * adapted[-1]
+    [[(_, log_d)]] = replay(generator, [source], [[tokens]], LikelihoodRatio(lora, NO_PENALTIES, generator))
+    assert log_d == pytest.approx(logit.item() - 1000, abs=0.01)
 
 
 def test_no_summary_is_empty_however_dear_each_token_is(tiny_model):

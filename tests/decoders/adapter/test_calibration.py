@@ -57,5 +57,5 @@ def test_only_the_repeats_that_humans_avoid_are_penalised_and_rounds_add_up():
     human = [[1, 2, 3, 4, 5, 6, 7, 8, 1, 9]] * 40
     looping = data(human, [[1, 2, 3, 4, 5, 6, 7, 8, 1, 2]] * 40)
     once = recalibrate(TEN_TOKENS, looping)
-    assert once.repeat_penalties == pytest.approx([0, 0, *[math.log(41)] * 3])
-    assert recalibrate(once, looping).repeat_penalties[2] == pytest.approx(2 * math.log(41))
+    assert once.repeat_penalties == pytest.approx([0, 0, *[2 * math.log(41)] * 3])
+    assert recalibrate(once, looping).repeat_penalties[2] == pytest.approx(4 * math.log(41))
