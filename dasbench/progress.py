@@ -106,7 +106,8 @@ class Progress:
         self.last_drawn, fraction = now, min((loop.done + loop.ahead()) / max(loop.total, 1), 1)
         self.estimator.fraction = fraction if loop.is_stage else 0
         left = self.estimator.seconds_left(now)
-        if fraction > 0 and not (loop.is_stage and left):  # Work that was not planned takes at least its own time.
+        # Work that was not planned takes at least its own time, but says nothing of the stages that follow it.
+        if fraction > 0 and not (loop.is_stage and left) and (left is not None or not self.estimator.has_more):
             left = max(left or 0, (now - loop.started) * (1 - fraction) / fraction)
         text = f"{loop.label}: {loop.done:,}/{loop.total:,}"
         if left is not None and self._is_steady(now, now + left):

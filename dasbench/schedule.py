@@ -45,6 +45,11 @@ class TimeEstimator:
         self.stage_started = self.fraction = 0.0
         self.seconds_measured = self.work_measured = 0.0
 
+    @property
+    def has_more(self) -> bool:
+        """Whether any stage is planned after the present one."""
+        return len(self.stages) > 1 or any(self.later_runs)
+
     def next_run(self, now: float) -> None:
         self.stages = deque(self.later_runs.popleft())
         self.stage_started, self.fraction = now, 0.0

@@ -61,6 +61,15 @@ def test_cached_stages_drop_out_and_unplanned_work_counts(clock, capsys):
     assert "Scoring: 30/60; 10 min left" in capsys.readouterr().err
 
 
+def test_one_epoch_is_not_taken_for_all_that_is_left(clock, capsys):
+    with Progress([[Stage("cached", 5000), Stage("train", 5000), Stage("evaluate", 600)]], clock.now) as display:
+        display.next_run()
+        work(clock, "Training, epoch 1", 60, 1)
+    lines = capsys.readouterr().err
+    assert "epoch 1: 30/60" in lines
+    assert "in all" not in lines
+
+
 def test_a_terminal_gets_one_bar_for_all_stages(clock, monkeypatch):
     terminal = type("Terminal", (io.StringIO,), {"isatty": lambda self: True})()
     monkeypatch.setattr(sys, "stderr", terminal)
