@@ -16,6 +16,7 @@ from dasbench.studies.agreement import ReaderAgreement, agreement
 from dasbench.studies.answers import Answers, read_answers, reader_kind
 from dasbench.studies.key import RETURNED, Key
 from dasbench.studies.results import StudyResults
+from dasbench.text.tokenizers import count_words
 
 RATINGS_FILE = "ratings.csv"
 UNNAMED = "readers who did not say whether they are people or a model"
@@ -61,7 +62,7 @@ def collect_study(
         questions=key.questions,
         ids=tuple(one.id for one in documents),
         summaries=[list(one.written_by) for one in documents],
-        words=[[len(one.summaries[at].split()) for at in one.written_by] for one in documents],
+        words=[[count_words(one.summaries[at]) for at in one.written_by] for one in documents],
         answers=[np.mean([*read[at].values()], axis=0)[[*key.documents[at].written_by]].tolist() for at in places],
         has_human=key.systems[-1].path is None,
     )

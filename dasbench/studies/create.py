@@ -24,6 +24,7 @@ from dasbench.studies.blinding import evened
 from dasbench.studies.key import LETTERS, RETURNED, SHEETS, Key, StudiedDocument, StudiedSystem
 from dasbench.studies.sheets import sheet_csv, sheet_page
 from dasbench.text.prepared import Text
+from dasbench.text.tokenizers import count_words
 
 USUAL_DOCUMENTS, OVERLAP_ONE_IN = 100, 5
 _CONSONANTS = "bcdfghjkmnpqrstvwxz"
@@ -132,7 +133,7 @@ def _draw(
         references = next((rows[id].references for rows in outputs if rows[id].references), ())
         if len(sources) > 1 and len(set(map(source_hash, sources))) > 1:
             unlike.append(id)
-        elif sources and len((source := min(sources)).split()) <= (max_words or len(source)):
+        elif sources and count_words(source := min(sources)) <= (max_words or len(source)):
             examples.setdefault(source_hash(source), Example(id, source, references))
     if unlike:
         raise DasbenchError(f"The systems have different sources in {name_documents(unlike)}. Give runs of one task.")

@@ -51,6 +51,11 @@ def finder(pattern: str) -> Callable[[str], list[str]]:
     return regex.compile(pattern).findall
 
 
+def count_words(text: str) -> int:
+    """What spaces divide. In a script that is written without them, each character counts as a word."""
+    return len(finder(rf"(?V1){_UNSPACED}|[\S--{_UNSPACED}]+")(text))
+
+
 def _rouge_stem(token: str) -> str:
     return stem(token) if len(token) > 3 and token.isascii() else token
 

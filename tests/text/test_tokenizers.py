@@ -9,7 +9,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from dasbench.text import vocabulary
 from dasbench.text.porter import stem
 from dasbench.text.prepared import Text
-from dasbench.text.tokenizers import UNICODE
+from dasbench.text.tokenizers import UNICODE, count_words
 
 PIECES = [*"aB7.,-'$( \n\t\xa0é", "&amp;", "&lt;", "<skipped>", "Σ"]
 SUFFIXES = """s sses ies ied eed ed ing y ly e ll ational tional ency ancy izer bly ally ently ely ously
@@ -61,3 +61,7 @@ def test_unicode_tokens():
         "轮",
         "x",
     ]
+
+
+def test_words_are_counted_in_scripts_without_spaces():
+    assert [count_words(text) for text in ("it isn't 3.5 km, no.", "渡轮沉没了", "iPhone手机 ok", "")] == [5, 5, 4, 0]
