@@ -29,6 +29,14 @@ from dasbench.rendering.page import (
 _TIME = "time (ms/doc)"
 _IN_A_TERMINAL = ("rouge1", "len", _TIME, "rep3", "nov3", "rouge2")
 """Of the usual columns, those of the short table, in the order in which a narrow terminal keeps them."""
+_MEANINGS = {
+    "discriminator": "The model that steers DAS's search toward human-like text.",
+    _TIME: "The time from a document's text to its summary, without loading or training.",
+    "time (× beam)": "The same, over plain beam search's on the same model and hardware.",
+    "training (s)": "The time to train and tune before the first document, with cached steps at their first cost.",
+    "outputs at max_tokens": "Summaries that the limit on length cut off.",
+    "truncated sources": "Documents of which the model read only the start.",
+}
 
 
 def leaderboard_page(board: Leaderboard, *, for_print: bool = False) -> Page:
@@ -154,7 +162,8 @@ def _circumstances(rows: Sequence[Row]) -> Iterator[Column]:
         numbers("outputs at max_tokens", [_count(row.capped) for row in rows]),
         numbers("truncated sources", [_count(row.cut_sources) for row in rows]),
     ]
-    return (column for column in columns if any(cell.text not in ("", "0") for cell in column.cells))
+    shown = (column for column in columns if any(cell.text not in ("", "0") for cell in column.cells))
+    return (replace(column, meaning=_MEANINGS.get(column.title, "")) for column in shown)
 
 
 def _incidents(rows: Sequence[Row]) -> Iterator[str]:
