@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import adapter
 import commands
 import comparing
 import decoding
@@ -20,17 +21,10 @@ from dasbench.models import devices
 PARTS = {
     part.__name__: part
     for part in (
-        *(decoding.bart, decoding.t5, decoding.single, decoding.chat, decoding.das, decoding.prefix_lm),
-        *(decoding.precision, commands.score, commands.startup, commands.interfaces, commands.memory),
-        *(
-            decoding.backend,
-            sampling.sampling,
-            rivals.rivals,
-            comparing.comparing,
-            scaling.workers,
-            commands.summarize,
-            endpoint.endpoint,
-        ),
+        *(decoding.bart, decoding.t5, decoding.single, decoding.chat, decoding.long, decoding.backend),
+        *(decoding.das, decoding.prefix_lm, adapter.lora, adapter.preparation, decoding.precision),
+        *(sampling.sampling, rivals.rivals, endpoint.endpoint, comparing.comparing, scaling.workers),
+        *(commands.score, commands.startup, commands.summarize, commands.interfaces, commands.memory),
     )
 }
 

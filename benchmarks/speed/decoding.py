@@ -74,8 +74,13 @@ def peers_of(
     return {peer: best_batch(peer, prompts, beams, setting) for peer in peers}
 
 
-def against_peers(setting: Setting, model: str, task: str, count: int, beams: int = 5) -> None:
-    generator, examples = setting.generator(model), setting.examples(task, count)
+def against_peers(setting: Setting, model: str, task: str, count: int, beams: int = 5, joined: int = 1) -> None:
+    """Each of the `count` documents is made of `joined` of the task's."""
+    generator, parts = setting.generator(model), setting.examples(task, count * joined)
+    examples = tuple(
+        replace(parts[first], source="\n\n".join(one.source for one in parts[first : first + joined]))
+        for first in range(0, len(parts), joined)
+    )
     decoder = Beam(beams=beams, max_tokens=setting.max_tokens)
     prompts = [decoder.reader(generator).read(example.document).tokens for example in examples]
     peers = peers_of(generator, prompts, beams, setting)
@@ -86,6 +91,7 @@ def against_peers(setting: Setting, model: str, task: str, count: int, beams: in
     ours = timings.pop("ours")
     share = operations[0] / sum(ours.seconds) / product_rate(generator)
     work = f"`{'beam' if beams > 1 else 'greedy'}`, {Path(model).name}, {count} × `{task}`"
+    work += f", {max(map(len, prompts)):,} tokens" * (joined > 1)
     for name, theirs in timings.items():
         same = sum(body(one.tokens, generator) == other for one, other in zip(ours.result, theirs.result, strict=True))
         note = f"their batch {batches[name]}; {same}/{count} the same; we reach {share:.0%} of the product rate"
@@ -108,6 +114,11 @@ def single(setting: Setting) -> None:
 def chat(setting: Setting) -> None:
     against_peers(setting, CHAT, "tldr", setting.scaled(4))
     against_peers(setting, CHAT, "tldr", setting.scaled(4), beams=1)
+
+
+def long(setting: Setting) -> None:
+    """A source that fills the chat model's 8,192 positions."""
+    against_peers(setting, CHAT, "cnndm", 1, beams=1, joined=16)
 
 
 def backend(setting: Setting) -> None:
@@ -145,7 +156,8 @@ def das(setting: Setting) -> None:
             "beam": partial(decode, Beam(**lengths), examples, Context(generator)),
         }
         timings = race(contenders, setting.repeats)
-        note = f"{timings['das'].median / timings['beam'].median:.2f}× the time; training took {trained.seconds:.0f} s"
+        ours, plain = (sum(len(output.tokens) for output in timing.result) for timing in timings.values())
+        note = f"{timings['das'].median / timings['beam'].median:.2f}× the time, for {ours / plain:.2f}× the tokens"
         work = f"`das-single` (`{kind}`), {Path(model).name}, {len(examples)} × `{task}`"
         print_row(work, "our `beam`", timings["das"], timings["beam"], note)
 
