@@ -76,8 +76,9 @@ class Answer:
         if not self.rivals:
             sentences.append("Add a second system to learn whether that is good.")
         if self.main == "broken" and self.rivals and not self.human:
-            sentences.insert(0, "Without references, only a blind study can say which system summarises best.")
-        return " ".join([sentence for sentence in sentences if sentence][:3])
+            caveat = "Without references, only a blind study can say which system summarises best"
+            sentences[0] = f"{caveat}; {sentences[0]}" if sentences[0] else f"{caveat}."
+        return " ".join(filter(None, sentences))
 
     def _alone(self) -> str:
         name, main = self.leader.name, self.main.removeprefix(DELTA)
@@ -226,6 +227,16 @@ class Answer:
         decimals = next((n for n in range(fewest, 4) if round(ours, n) != round(theirs, n)), fewest)
         sign = "%" * (self.values[name].unit == "%")
         return f"{ours:z.{decimals}f}{sign}", f"{theirs:z.{decimals}f}{sign}"
+
+
+def no_lead(shown: Sequence[str], values: Mapping[str, Value], human: Mapping[str, Estimate]) -> str:
+    """The answer where no value that was asked for can rank systems; empty if there is another cause."""
+    if not shown or any(values[name].better != "neither" for name in shown):
+        return ""
+    text = f"No system leads, since more is neither better nor worse in {_listed([values[n].label for n in shown])}."
+    if distances := [DELTA + name for name in shown if name in human]:
+        text += f" To learn which is closer to the humans, give --metrics {','.join(distances)}."
+    return text
 
 
 def _may_be_noise(rival: Rival) -> str:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Unpack
 
-from dasbench.comparing.answer import Answer, Entry, Rival
+from dasbench.comparing.answer import Answer, Entry, Rival, no_lead
 from dasbench.comparing.comparability import changed_outputs, require_alike, without_verdict
 from dasbench.comparing.costs import cost_of
 from dasbench.comparing.notes import by_reason, caveats_of, data_of, notes_on
@@ -166,7 +166,7 @@ def _answer(comparison: Comparison) -> str:
     }
     judged = (name for name in comparison.shown if any(name in some for some in verdicts.values()))
     if not (main := next((name for name in judged if comparison.values[name].better != "neither"), None)):
-        return ""
+        return no_lead(comparison.shown, comparison.values, base.scores.human)
 
     def gain(one: Contender) -> float:
         return direction(comparison.values[main].better) * (one.differences[main].difference.value or 0)

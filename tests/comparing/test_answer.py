@@ -127,3 +127,18 @@ def test_no_number_of_documents_settles_what_seeds_disagree_on(tmp_path):
         write_run(tmp_path / f"n{seed}", predictions(kept, seed + 1), decoder="nucleus", seed=seed)
     answer = leaderboard(tmp_path).tables[0].answer
     assert "may be noise" in answer and "would settle it" not in answer
+
+
+def test_a_measure_of_style_names_no_leader_and_points_to_the_one_that_does(tmp_path):
+    write_run(tmp_path / "beam", predictions(0.5))
+    write_run(tmp_path / "das", predictions(0.8))
+    answer = compare(tmp_path / "beam", tmp_path, metrics=["len"]).answer
+    assert answer.startswith("No system leads") and answer.endswith("give --metrics delta_len.")
+    assert "closeness to the humans' length" in compare(tmp_path / "beam", tmp_path, metrics=["delta_len"]).answer
+
+
+def test_without_references_the_answer_still_gives_the_cost(tmp_path):
+    for name, kept in ("beam", 0.5), ("das", 0.8):
+        write_run(tmp_path / name, [replace(row, references=()) for row in predictions(kept)])
+    for answer in answers(tmp_path):
+        assert answer.startswith("Without references") and "It takes 100 ms a document" in answer
