@@ -63,12 +63,12 @@ def importable_code(decoder: Decoder) -> str:
 
 
 def to_message(timed: TimedOutput) -> tuple[Any, ...]:
-    return timed.seconds, *astuple(timed.output)
+    return timed.seconds, timed.borrowed, *astuple(timed.output)
 
 
 def from_message(message: Sequence[Any]) -> TimedOutput:
-    seconds, id, text, ended, tokens, source_cut = message
-    return TimedOutput(Output(id, text, ended, tuple(tokens), source_cut), seconds)
+    seconds, borrowed, id, text, ended, tokens, source_cut = message
+    return TimedOutput(Output(id, text, ended, tuple(tokens), source_cut), seconds, borrowed)
 
 
 def choose_device(device: str, dtype: str) -> tuple[str, str]:

@@ -133,10 +133,13 @@ class Trainer:
 
 
 def _accuracy(logits: Sequence[Sequence[Tensor]]) -> list[list[float]]:
-    """[token, accuracy, prefixes], by the mean of the two classes' rates among texts of at least that length."""
+    """[token, accuracy, prefixes], by the mean of the two classes' rates among texts of at least that length.
+
+    A logit of 0, as a forced first token has, is half right.
+    """
     right = [
-        [(human > 0).tolist() for human, _ in logits],
-        [(generated < 0).tolist() for _, generated in logits],
+        [((1 + human.sign()) / 2).tolist() for human, _ in logits],
+        [((1 - generated.sign()) / 2).tolist() for _, generated in logits],
     ]
     rows = []
     for place in range(min(max(map(len, side), default=0) for side in right)):

@@ -56,6 +56,8 @@ class TimedOutput:
 
     output: Output
     seconds: float
+    borrowed: float = 0.0
+    """The part of `seconds` that an earlier pass spent, on encoder states that this one reused."""
 
 
 class ModelCache:
@@ -196,14 +198,15 @@ class Engine:
             return
         encodings = self.generator.backend.encodings if decoder.uses_model and self.model else None
 
-        def clock() -> float:
-            return time.perf_counter() + (encodings.borrowed_seconds if encodings else 0)
+        def borrowed() -> float:
+            return encodings.borrowed_seconds if encodings else 0.0
 
-        last = clock()
+        started, before = time.perf_counter(), borrowed()
         with plugin_errors(decoder):
             for output in validate_outputs(decoder.decode(documents, EngineContext(self, artifact)), documents):
-                yield TimedOutput(output, clock() - last)
-                last = clock()
+                reused = borrowed() - before
+                yield TimedOutput(output, time.perf_counter() - started + reused, reused)
+                started, before = time.perf_counter(), borrowed()
 
 
 @dataclass(frozen=True)

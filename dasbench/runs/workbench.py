@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,14 +10,14 @@ from dasbench.artifacts import MANIFEST, Artifact
 from dasbench.data.corpus import Selection
 from dasbench.data.identity import source_hash
 from dasbench.errors import DasbenchError
-from dasbench.execution.engine import CORE_VERSION, Engine, EngineContext
+from dasbench.execution.engine import CORE_VERSION, Engine, EngineContext, TimedOutput
 from dasbench.execution.validation import validate_artifact
 from dasbench.plugins.decoder import Decoder
 from dasbench.plugins.failures import plugin_errors
 from dasbench.plugins.identity import code_fingerprint
 from dasbench.plugins.settings import Plugin
 from dasbench.progress import log
-from dasbench.records import Example, Output
+from dasbench.records import Document, Example, Output
 from dasbench.runs.journal import Journal
 from dasbench.storage import cache_dir, fingerprint, locked
 
@@ -56,6 +56,11 @@ class CachingWorkbench(EngineContext):
     def decode(
         self, decoder: Decoder, examples: Sequence[Example], artifact: Artifact | None, label: str
     ) -> list[Output]:
+        def decode(documents: Sequence[Document]) -> Iterator[TimedOutput]:
+            # Training encodes a document once, however many of its passes read it.
+            for timed in self.engine.decode(decoder, documents, artifact):
+                yield TimedOutput(timed.output, timed.seconds - timed.borrowed)
+
         key = fingerprint(self.engine.key(decoder, artifact), [(example.id, example.source) for example in examples])
         path = cache_dir() / "outputs" / f"{key}.jsonl"
         started = self.clock()
@@ -65,7 +70,7 @@ class CachingWorkbench(EngineContext):
             journal = Journal(path, examples, texts=False)
             if not journal.complete:
                 log.info(f"{label}: {len(examples):,} documents.")
-            journal.fill(lambda documents: self.engine.decode(decoder, documents, artifact), label)
+            journal.fill(decode, label)
         # A pass costs what its documents took, once: whether they came from the cache or from many workers.
         self.cached_seconds += started - self.clock() + (0 if key in self.charged else journal.seconds)
         self.charged.add(key)

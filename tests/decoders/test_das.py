@@ -9,7 +9,9 @@ import dasbench
 from dasbench import Artifact, DasbenchError
 from dasbench.decoders.adapter import Adapter
 from dasbench.decoders.das_retrain import DasRetrain
+from dasbench.discriminators.trainer import _accuracy
 from dasbench.execution.engine import Engine
+from dasbench.models.encodings import Encodings
 from dasbench.plugins.discriminator import DISCRIMINATORS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -137,3 +139,15 @@ def test_no_tensor_is_made_on_the_default_device(kind, options, tiny_encoder, an
     with torch.device("meta"):
         runs = run("greedy,beam-rules,das-retrain", options, discriminator=kind, encoder=tiny_encoder, rounds=1)
     assert [one.scores.n for one in runs] == [3, 3, 3]
+
+
+def test_reused_encoder_states_count_in_each_decoding_but_not_again_in_training(options, monkeypatch):
+    put, day = Encodings.put, 86400
+    monkeypatch.setattr(Encodings, "put", lambda self, tokens, states, seconds: put(self, tokens, states, day))
+    _, das = run("beam,das-retrain", options, rounds=1)
+    assert das.record.timing.prepare_seconds < day <= das.record.timing.decode_seconds
+
+
+def test_a_logit_of_zero_is_half_right():
+    human, generated = torch.tensor([0.0, 1.0, 1.0]), torch.tensor([0.0, -1.0, 1.0])
+    assert _accuracy([[human, generated]]) == [[1, 50, 2], [2, 100, 2], [3, 50, 2]]
