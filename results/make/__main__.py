@@ -3,15 +3,17 @@
 import argparse
 from pathlib import Path
 
+from accuracy import accuracy
 from data import data
-from pages import BART, CHAT, T5, ResultsPage
+from pages import BART, CHAT, DTYPE, T5, ResultsPage
 from tables import Table
 
 LEARNT = "das-single,das-retrain,finetuned"
 PAGES = {
     "data": data,
-    "tldr-bart": Table("tldr", BART, LEARNT, train_limit=1000, limit=500, read=200, has_figures=True),
-    "tldr-t5": Table("tldr", T5, LEARNT, train_limit=1000, limit=300, read=120),
+    "accuracy": accuracy,
+    "tldr-bart": Table("tldr", BART, LEARNT, train_limit=1000, limit=200, read=200, wider=500, has_figures=True),
+    "tldr-t5": Table("tldr", T5, LEARNT, train_limit=1000, limit=120, read=120, wider=300),
     "titlegen-t5": Table("titlegen", T5, "das-retrain", train_limit=1000, limit=200, read=0),
     "cnndm-bart": Table("cnndm", BART, "checkpoint,das-retrain", train_limit=500, limit=120, read=120),
     "tldr-chat": Table("tldr", CHAT, "nucleus,das-retrain", train_limit=300, limit=120, read=120),
@@ -23,6 +25,7 @@ parser.add_argument("pages", nargs="+", choices=PAGES, metavar="PAGE", help=", "
 parser.add_argument("--data", type=Path, required=True, help="a folder with cnndm/, tldr/ and titlegen/")
 parser.add_argument("--work", type=Path, default=Path("runs/results"), help="for the runs and the readers' sheets")
 parser.add_argument("--out", type=Path, default=Path(__file__).parents[1])
+parser.add_argument("--dtype", default=DTYPE, help="float32 is faster on a CPU that lacks bfloat16")
 options = parser.parse_args()
 for name in options.pages:
-    PAGES[name](ResultsPage(name, options.data, options.work, options.out))
+    PAGES[name](ResultsPage(name, options.data, options.work, options.out, options.dtype))

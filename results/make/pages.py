@@ -7,6 +7,7 @@ import dasbench
 from dasbench.reports.charts import Chart
 
 T5, BART, CHAT = "google-t5/t5-small", "facebook/bart-large-cnn", "HuggingFaceTB/SmolLM2-135M-Instruct"
+DTYPE = "bfloat16"
 
 
 @dataclass(frozen=True)
@@ -15,12 +16,14 @@ class ResultsPage:
     data: Path
     work: Path
     out: Path
+    dtype: str
 
     def options(self, task: str, model: str) -> dict:
-        return {"task": task, "data": self.data / task, "model": model, "dtype": "bfloat16"}
+        return {"task": task, "data": self.data / task, "model": model, "dtype": self.dtype}
 
     def write(self, title: str, *parts: str) -> None:
-        command = f"    python results/make {self.name} --data DATA\n"
+        flag = "" if self.dtype == DTYPE else f" --dtype {self.dtype}"
+        command = f"    python results/make {self.name} --data DATA{flag}\n"
         (self.out / f"{self.name}.md").write_text("\n".join([f"# {title}\n", command, *parts]), encoding="utf-8")
         dasbench.log.info(f"Wrote {self.name}.md.")
 

@@ -22,7 +22,7 @@ HABITS |= {"rep3": "repeated trigrams %"}
 
 @dataclass(frozen=True)
 class Table:
-    """`limit` test documents are scored, and `read` of them are read."""
+    """`limit` test documents are scored, and `read` of them are read. `wider` ones give `das-retrain`'s ROUGE."""
 
     task: str
     model: str
@@ -31,6 +31,7 @@ class Table:
     limit: int
     read: int
     settings: Mapping[str, object] = field(default_factory=dict)
+    wider: int = 0
     has_figures: bool = False
 
     def __call__(self, page: ResultsPage) -> None:
@@ -38,12 +39,16 @@ class Table:
         options = page.options(self.task, self.model) | sizes
         runs = dasbench.run(f"beam,{self.decoders}", **options, metrics=METRICS, out=page.work / page.name)
         given = ", ".join(f"`{key}={value}`" for key, value in self.settings.items()) or "default settings"
-        parts = [f"In bfloat16, with {given}, seed 0, {self.train_limit:,} training and {self.limit} test documents.\n"]
+        counts = f"{self.train_limit:,} training and {self.limit} test documents"
+        parts = [f"In {page.dtype}, with {given}, seed 0, {counts}.\n"]
         if self.read and (ratings := read_blind(page, runs, self.read)):
             parts.append(_ratings(ratings))
-        parts += [_measures(runs), _tuning(runs)]
+        parts += [_measures(runs, "Automatic measures"), _tuning(runs)]
         if len(runs) > 2:
             parts.append(_against_das(runs))
+        if self.wider:
+            options |= {"limit": self.wider, "metrics": METRICS, "out": page.work / f"{page.name}-wider"}
+            parts.append(_measures(dasbench.run("beam,das-retrain", **options), f"On {self.wider} test documents"))
         if self.has_figures:
             (table,) = dasbench.leaderboard(runs).tables
             texts = Texts.of([one for row in table.rows for one in row.systems])
@@ -88,7 +93,7 @@ def _ratings(results: StudyResults) -> str:
     return markdown([Heading("Blind reading"), grid, note])
 
 
-def _measures(runs: Sequence[dasbench.Run]) -> str:
+def _measures(runs: Sequence[dasbench.Run], heading: str) -> str:
     beam, *others = runs
     levels = [
         numbers(
@@ -99,7 +104,7 @@ def _measures(runs: Sequence[dasbench.Run]) -> str:
     start = ", ".join(f"{title} {beam.scores.metrics[name].value:.1f}" for name, title in GAINS.items())
     return markdown(
         [
-            Heading("Automatic measures"),
+            Heading(heading),
             Grid([words("system", list(map(_name, others)))], [_differences(beam, others, GAINS)]),
             Note(f"Δ: minus beam, with a 95% interval over documents. beam has {start}."),
             Grid([words("system", [*map(_name, runs), "human"])], [levels]),
