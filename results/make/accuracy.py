@@ -12,12 +12,13 @@ from dasbench.rendering.page import Grid, numbers, words
 from dasbench.reports.charts import Chart, Panel, styles
 
 TRAININGS = ((BART, 1000), (T5, 1000), (T5, 300), (T5, 100))
-TOKENS = (1, 5, 10, 20)
+TOKENS = (2, 5, 10, 20)
 FEWEST_PREFIXES = 30
 METHOD = """\
 Human summaries of `tldr` against the generator's `beam`, on the held-out training posts: a fifth, at most 100. A prefix
 counts as human if the LoRA gives it more likelihood than the generator does. Accuracy is the mean of the two classes'
-rates, among texts of at least that length. Small training sets hold out few posts, so their curves are noisy.
+rates, among texts of at least that length. Small training sets hold out few posts, so their curves are noisy. The first
+token is left out, since bart-large-cnn's is forced.
 """
 
 
@@ -42,6 +43,6 @@ def accuracy(page: ResultsPage) -> None:
 
 def _draw(curves: Mapping[str, Sequence[Sequence[float]]], axes: Axes) -> None:
     for rows, style in zip(curves.values(), styles(), strict=False):
-        tokens, shares, _ = zip(*(row for row in rows if row[2] >= FEWEST_PREFIXES), strict=True)
+        tokens, shares, _ = zip(*(row for row in rows[1:] if row[2] >= FEWEST_PREFIXES), strict=True)
         axes.plot(tokens, shares, markevery=6, **vars(style))
     axes.set(xlabel="tokens of the summary", ylabel="accuracy (%)", ylim=(45, 101), xlim=(0, 40))
