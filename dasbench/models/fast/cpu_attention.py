@@ -19,7 +19,7 @@ from torch.nn import functional
 
 from dasbench.models.fast.simd import WIDTH, compiled, exp, larger, largest, load, prefetch, spread, store, total
 
-TILE = 5
+TILE = 5  # Queries that share a read, each with a running sum in registers.
 AHEAD = 32  # Vectors between asking memory for one and using it.
 BLOCK = 64  # Slots of one lane that lie together, so that memory is touched only as a summary grows.
 Array = NDArray[Any]

@@ -26,6 +26,7 @@ class RmsNorm(nn.Module):
 
 
 def _normalise(rows: NDArray[Any], weight: NDArray[Any], epsilon: float, normed: NDArray[Any]) -> None:
+    """A row must be a whole number of vectors."""
     size = rows.shape[1]
     for row in range(len(rows)):
         squares = spread(0)

@@ -1,4 +1,7 @@
-"""A vector of 64 floats for Numba. LLVM spreads it over whatever registers the processor has."""
+"""A vector of floats for Numba. LLVM spreads it over whatever registers the processor has.
+
+Numba's disk cache watches only a kernel's own file. With a change here, change the files of the kernels too.
+"""
 
 import operator
 from collections.abc import Callable
@@ -7,10 +10,12 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
-WIDTH = 64
+_FEATURES = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+WIDTH = 64 if "+avx512f" in _FEATURES else 16
+"""Attention's five running sums must fit in the registers. With AVX2, sums of 64 spill, and take 2.5 times as long."""
 CACHE_LINE = 64
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
 
