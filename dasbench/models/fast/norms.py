@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from dasbench.models import devices
 from dasbench.models.fast.simd import WIDTH, compiled, load, spread, store, total
 
 
@@ -17,7 +18,7 @@ class RmsNorm(nn.Module):
         self.weight, self.epsilon = weight, epsilon
 
     def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu or x.ndim != 2 or x.shape[1] % WIDTH or torch.is_grad_enabled():
+        if devices.fixed_shapes(x.device) or x.ndim != 2 or x.shape[1] % WIDTH or torch.is_grad_enabled():
             return torch.rms_norm(x, x.shape[-1:], self.weight.to(x.dtype), self.epsilon).to(self.weight.dtype)
         rows = x.float().contiguous().numpy()
         normed = numpy.empty_like(rows)
