@@ -40,6 +40,7 @@ class DasSingle(Beam):
     It also takes the settings of its discriminator.
     """
 
+    version = 2
     least_training = 8
     paper: ClassVar[Mapping[str, object]] = {
         "discriminator": "prefix-lm",

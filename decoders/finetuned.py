@@ -34,7 +34,7 @@ class _AdaptedContext:
 class Finetuned(BeamRules, LoraSettings):
     """The generator with a LoRA trained on the human summaries, under a tuned length penalty and n-gram blocking."""
 
-    version = 2
+    version = 3
     least_training = 8
 
     length_penalty: float | None = setting(  # type: ignore[assignment]

@@ -40,7 +40,9 @@ class Normaliser:
     end: int
 
     @classmethod
-    def of(cls, generator: Generator, outputs: Sequence[Output]) -> Self:
+    def of(cls, generator: Generator, outputs: Sequence[Output], references: Iterable[str]) -> Self:
+        """Where the `references` as a rule have no last full stop, as titles do, that is their form, and it stays."""
+        humans_close = _share(bool(_CLOSED.search(text.strip())) for text in references) > 1 - USUALLY
         texts = [output.text for output in outputs]
         ended = [output for output in outputs if output.ended == "end" and output.text]
         ends = [output.tokens[-1] for output in ended] or generator.format.ends[:1]
@@ -48,7 +50,7 @@ class Normaliser:
         return cls(
             newlines=_share("\n" in text for text in texts) > 1 - USUALLY,
             spaced_stops=_share(bool(stop[1]) for text in texts for stop in _STOP.finditer(text)) > 0.5,
-            closes=_share(bool(_CLOSED.search(output.text)) for output in ended) > USUALLY,
+            closes=humans_close and _share(bool(_CLOSED.search(output.text)) for output in ended) > USUALLY,
             capitals=_share(start[0][0].isupper() for text in texts for start in _SENTENCE_START.finditer(text)) > 0.5,
             leading_space=_share(decode(list(o.tokens), skip_special_tokens=True)[:1] == " " for o in outputs) > 0.5,
             end=max(ends, key=ends.count),

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from dasbench.artifacts import Artifact
-from dasbench.discriminators.checkpoints import Metadata, load, read_weights, weights_file
+from dasbench.discriminators.checkpoints import Metadata, load, read_weights, same_model, weights_file
 from dasbench.discriminators.fitting import training_guard
 from dasbench.discriminators.normaliser import Normaliser
 from dasbench.models.prompting import Source
@@ -20,7 +20,7 @@ from dasbench.plugins.discriminator import Discriminator, Tokens, TrainingData, 
 from dasbench.progress import log
 from dasbench.records import Example, Output
 
-VERSION = 1
+VERSION = 2
 """Raise it, and the DAS decoders' versions, with any change to this package that alters what is learnt."""
 
 
@@ -45,7 +45,10 @@ class Trainer:
     held_out: Sequence[Example]
 
     def learn(self, outputs: Sequence[Output], earlier: Artifact | None = None) -> Artifact:
-        """Train a new checkpoint, or the `earlier` one further, against `outputs`, which cover `held_out`."""
+        """Train a new checkpoint, or the `earlier` one further, against `outputs`, which cover `held_out`.
+
+        If that changes nothing, the checkpoint stays as it was, with its accuracy and its count of rounds.
+        """
         generator, settings = self.bench.generator, self.discriminator.training_settings()
         discriminator, metadata = type(self.discriminator)(**settings), self._metadata(outputs, earlier)
 
@@ -57,10 +60,13 @@ class Trainer:
                     model = discriminator.learn(data, progress)
                 else:
                     model = discriminator.learn_again(load(discriminator, earlier, generator), data, progress)
+                weights = discriminator.save(model)
+                files, trained = weights_file(weights), replace(metadata, network=weights.config)
+                if earlier and same_model(trained.into(Artifact(files)), earlier):
+                    return earlier
                 with torch.no_grad():
                     accuracy = _accuracy(discriminator.held_out_logits(model, data))
-            weights, facts = discriminator.save(model), {"held_out": len(self.held_out), "accuracy": accuracy}
-            return replace(metadata, network=weights.config).into(Artifact(weights_file(weights), facts))
+            return trained.into(Artifact(files, {"held_out": len(self.held_out), "accuracy": accuracy}))
 
         inputs = earlier.fingerprint if earlier else discriminator.depends_on()
         return self._cached(outputs, metadata, ["checkpoint", self.name, settings, inputs], make)
@@ -88,7 +94,7 @@ class Trainer:
             before = Metadata.of(earlier)
             return replace(before, rounds=before.rounds + 1)
         generator, discriminator = self.bench.generator, self.discriminator
-        normaliser = Normaliser.of(generator, outputs)
+        normaliser = Normaliser.of(generator, outputs, (text for one in self.train for text in one.references))
         return Metadata(
             kind=self.name,
             network={},

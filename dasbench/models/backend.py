@@ -6,7 +6,7 @@ that a model with no encoder has before it. It then reads a start token, and the
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -118,11 +118,18 @@ class Backend(nn.Module, ABC):
     @torch.no_grad()
     def encode(self, prompts: Sequence[Tokens]) -> Tensor:
         """As `run_encoder`, from `encodings` where those have them."""
-        if self.encodings is None or len(prompts) > 1 or devices.fixed_shapes(self.device):
-            return self.run_encoder(prompts)
+        return self.read_once(prompts, self.run_encoder) if self.keeps(prompts) else self.run_encoder(prompts)
+
+    def keeps(self, prompts: Sequence[Tokens]) -> bool:
+        """Whether what is read of `prompts` goes into `encodings`."""
+        return self.encodings is not None and len(prompts) == 1 and not devices.fixed_shapes(self.device)
+
+    def read_once(self, prompts: Sequence[Tokens], read: Callable[[Sequence[Tokens]], Tensor]) -> Tensor:
+        """What `read` gives for `prompts` that this back end `keeps`, or what it gave before."""
+        assert self.encodings is not None
         if (states := self.encodings.get(prompts[0])) is None:
             started = time.perf_counter()
-            states = self.run_encoder(prompts)
+            states = read(prompts)
             self.encodings.put(prompts[0], states, time.perf_counter() - started)
         return states
 

@@ -1,4 +1,7 @@
-"""Encoder states kept on disk, so that a run encodes a document once for all its decoders and rounds."""
+"""Encoder states kept on disk, so that a run encodes a document once for all its decoders and rounds.
+
+For a model with no encoder, they are the prompt's keys and values.
+"""
 
 import shutil
 import tempfile

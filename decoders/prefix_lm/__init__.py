@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class PrefixLm(Discriminator):
     """The paper's discriminator: a pretrained BERT or RoBERTa that reads the source and classifies each prefix."""
 
-    version: ClassVar = 2
+    version: ClassVar = 3
     training_cost: ClassVar = 3.0
     search: ClassVar = SearchDefaults(alphas=(4.0, 2.0), k_rerank=20, ending="shortlist", prune=True)
 

@@ -25,7 +25,6 @@ class PrefixLmNetwork(nn.Module):
         super().__init__()
         self.config, self.encoder = dict(config), encoder
         encoder.set_input_embeddings(nn.Embedding.from_pretrained(table, freeze=False))
-        encoder.set_attn_implementation("eager")  # A CPU's fused kernel has no bfloat16 product.
         for layer in encoder.encoder.layer:
             layer.attention.self.dropout.p = 0.0  # Its masks take a third of a CPU's time. The states' dropout stays.
         self.classifier = nn.Linear(table.shape[1], 1)
@@ -63,6 +62,9 @@ class PrefixLmNetwork(nn.Module):
         """For each example's summaries, the logit [tokens] that each prefix is human."""
         rows = [[self.source_tokens(generator, one.source), *one.summaries] for one in examples]
         with discriminators.mixed_precision(generator.device):
+            # A CPU's fused kernel has no bfloat16 product.
+            is_mixed = torch.is_autocast_enabled(generator.device.type)
+            self.encoder.set_attn_implementation("eager" if is_mixed else "sdpa")
             return list(self(rows, 1 if generator.device.type == "cpu" else None))  # On a CPU, padding only costs.
 
     def forward(self, rows: Sequence[Sequence[Tokens]], batch_size: int | None = None) -> list[Sequence[Tensor]]:
@@ -92,13 +94,17 @@ class PrefixLmNetwork(nn.Module):
         mask = torch.where((text[:, None] == 0) | is_past, 0.0, -torch.inf)[:, None]
         if torch.is_autocast_enabled(device.type):
             mask = mask.to(torch.get_autocast_dtype(device.type))
-        states = self.encoder(
-            inputs_embeds=pad_sequence(list(vectors), batch_first=True),
-            position_ids=positions.clamp(min=0),
-            token_type_ids=torch.zeros_like(positions),
-            attention_mask=mask,
-        ).last_hidden_state
-        logits, sizes = self.classifier(states)[..., 0].float(), [list(map(len, row)) for row in rows]
+        # Nothing reads the source's last states, so they skip the last feed-forward block.
+        skipped, attention = min(len(row[0]) for row in rows), self.encoder.encoder.layer[-1].attention
+        with attention.register_forward_hook(lambda _, inputs, outputs: (outputs[0][:, skipped:], *outputs[1:])):
+            states = self.encoder(
+                inputs_embeds=pad_sequence(list(vectors), batch_first=True),
+                position_ids=positions.clamp(min=0),
+                token_type_ids=torch.zeros_like(positions),
+                attention_mask=mask,
+            ).last_hidden_state
+        logits = self.classifier(states)[..., 0].float()
+        sizes = [[len(source) - skipped, *map(len, summaries)] for source, *summaries in rows]
         return [row[: sum(size)].split(size)[1:] for row, size in zip(logits, sizes, strict=True)]
 
     def scorer(self, generator: Generator) -> CandidateScorer:

@@ -17,7 +17,7 @@ PAGES = {
     "titlegen-t5": Table("titlegen", T5, "das-retrain", train_limit=1000, limit=200, read=0),
     "cnndm-bart": Table("cnndm", BART, "checkpoint,das-retrain", train_limit=500, limit=120, read=120),
     "tldr-chat": Table("tldr", CHAT, "nucleus,das-retrain", train_limit=300, limit=120, read=120),
-    "tldr-paper": Table("tldr", T5, "das-single,das-retrain", 2000, 500, 0, {"preset": "paper", "rounds": 2}),
+    "tldr-paper": Table("tldr", T5, "das-single,das-retrain", 2000, 500, 120, {"preset": "paper", "rounds": 2}),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -12,6 +12,7 @@ from dasbench.decoders.das_retrain import DasRetrain
 from dasbench.discriminators.trainer import _accuracy
 from dasbench.execution.engine import Engine
 from dasbench.models.encodings import Encodings
+from dasbench.models.fast import passes
 from dasbench.plugins.discriminator import DISCRIMINATORS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -146,6 +147,20 @@ def test_reused_encoder_states_count_in_each_decoding_but_not_again_in_training(
     monkeypatch.setattr(Encodings, "put", lambda self, tokens, states, seconds: put(self, tokens, states, day))
     _, das = run("beam,das-retrain", options, rounds=1)
     assert das.record.timing.prepare_seconds < day <= das.record.timing.decode_seconds
+
+
+def test_a_model_with_no_encoder_reads_each_prompt_once_and_writes_the_same(options, tiny_model, monkeypatch):
+    prompts, read = [], passes.read_prefix
+    monkeypatch.setattr(
+        passes, "read_prefix", lambda stack, its, causal: prompts.extend(its) or read(stack, its, causal)
+    )
+    options["model"], options["train_limit"], options["limit"] = tiny_model("llama").folder, 10, 3
+    kept = run("beam,das-retrain", options, rounds=1)
+    assert 13 <= len(prompts) == len({*map(tuple, prompts)})
+    monkeypatch.setattr(Encodings, "put", lambda *_: None)
+    again = run("beam,das-retrain", options | {"fresh": True, "out": options["out"] / "again"}, rounds=1)
+    assert len(prompts) > 3 * len({*map(tuple, prompts)})
+    assert list(map(texts, again)) == list(map(texts, kept))
 
 
 def test_a_logit_of_zero_is_half_right():

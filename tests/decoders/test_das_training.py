@@ -110,9 +110,11 @@ def test_a_harmful_round_is_dropped(script, kept, train_limit, run):
     assert any("first discriminator is kept" in note for note in result.record.notes) == (kept == 0)
 
 
-def test_a_round_that_changes_nothing_is_the_last(run):
+def test_a_round_that_changes_nothing_is_the_last_and_is_not_measured_again(run, monkeypatch):
+    measured = []
+    monkeypatch.setattr(Scripted, "held_out_logits", lambda self, model, data: measured.append(data.round) or [])
     (result,) = run("das-retrain", 20, script="++=+", alpha=20, rounds=3, round_limit=4)
-    assert (result.record.facts["rounds"], [data.round for data in SEEN]) == (1, [0, 1])
+    assert (result.record.facts["rounds"], [data.round for data in SEEN], measured) == (1, [0, 1], [0, 1])
 
 
 @pytest.mark.parametrize("kind", ["naive-bayes", "head", "prefix-lm"])

@@ -91,10 +91,18 @@ class FastBackend(Backend):
 
     @torch.no_grad()
     def prefill(self, prompts: Sequence[Tokens]) -> passes.SourceCache:
-        if self.encoder is None:
+        if self.encoder is None and not self.keeps(prompts):
             return passes.read_prefix(self.decoder, prompts, self.source_is_causal)
         lengths = torch.tensor([len(prompt) for prompt in prompts], device=self.device)
-        return passes.project(self.decoder, self.encode(prompts), lengths)
+        if self.encoder is not None:
+            return passes.project(self.decoder, self.encode(prompts), lengths)
+        keys, values = self.read_once(prompts, self._stacked_prefix).chunk(2)
+        return passes.SourceCache(list(keys), list(values), lengths)
+
+    def _stacked_prefix(self, prompts: Sequence[Tokens]) -> Tensor:
+        """Every layer's keys, then every layer's values."""
+        cache = passes.read_prefix(self.decoder, prompts, self.source_is_causal)
+        return torch.stack([*cache.keys, *cache.values])
 
     def output(self, states: Tensor) -> ForwardOutput:
         return ForwardOutput(self.lm_head.forward(states).float(), states)
