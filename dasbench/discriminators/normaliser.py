@@ -12,6 +12,8 @@ from dasbench.records import Output
 _STOP = re.compile(r"(?<=[^\s.])( ?)\.(?=\n|$| [^.])")
 _SENTENCE_START = re.compile(r"(?:^|(?<=[.!?] )|(?<=\n))(?!I\b)[^\W\d_](?![A-Z.])\w*")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
+_INNER_WORD = re.compile(r"(?<=\w )[^\W\d_]{4,}")
+_WORD = re.compile(r"(?!I\b)\w+")
 _CLOSED = re.compile(r"""[.!?…。！？]["'”’)]*$""")
 ABBREVIATIONS = "Mrs?|Ms|Dr|St|Jr|Sr|Lt|Gen|Sen|Rep|Gov|Col|Sgt|No|vs"
 """A pattern of the words whose full stop ends no sentence."""
@@ -28,6 +30,10 @@ def _share(cases: Iterable[bool]) -> float:
     return sum(seen) / len(seen) if seen else 0.0
 
 
+def _capitalised(texts: Iterable[str]) -> float:
+    return _share(word.istitle() for text in texts for word in _INNER_WORD.findall(text))
+
+
 @dataclass(frozen=True)
 class Normaliser:
     """Rewrites a text in the typography of a generator's own summaries."""
@@ -38,11 +44,11 @@ class Normaliser:
     capitals: bool
     leading_space: bool
     end: int
+    undoes_title_case: bool = False
+    """Whether the humans capitalise most words and the generator few. Such words split into more of its tokens."""
 
     @classmethod
     def of(cls, generator: Generator, outputs: Sequence[Output], references: Iterable[str]) -> Self:
-        """Where the `references` as a rule have no last full stop, as titles do, that is their form, and it stays."""
-        humans_close = _share(bool(_CLOSED.search(text.strip())) for text in references) > 1 - USUALLY
         texts = [output.text for output in outputs]
         ended = [output for output in outputs if output.ended == "end" and output.text]
         ends = [output.tokens[-1] for output in ended] or generator.format.ends[:1]
@@ -50,10 +56,11 @@ class Normaliser:
         return cls(
             newlines=_share("\n" in text for text in texts) > 1 - USUALLY,
             spaced_stops=_share(bool(stop[1]) for text in texts for stop in _STOP.finditer(text)) > 0.5,
-            closes=humans_close and _share(bool(_CLOSED.search(output.text)) for output in ended) > USUALLY,
+            closes=_share(bool(_CLOSED.search(output.text)) for output in ended) > USUALLY,
             capitals=_share(start[0][0].isupper() for text in texts for start in _SENTENCE_START.finditer(text)) > 0.5,
             leading_space=_share(decode(list(o.tokens), skip_special_tokens=True)[:1] == " " for o in outputs) > 0.5,
             end=max(ends, key=ends.count),
+            undoes_title_case=_capitalised(references) > 0.5 > 2 * _capitalised(texts),
         )
 
     def rewrite(self, text: str, source: str) -> str:
@@ -73,7 +80,11 @@ class Normaliser:
                 return word
             return (word[0].upper() if self.capitals else word[0].lower()) + word[1:]
 
+        def lower(found: re.Match[str]) -> str:
+            return found[0].lower() if found[0].istitle() and found[0] not in names else found[0]
+
         names = set(_NAME.findall(source))
+        text = _WORD.sub(lower, text) if self.undoes_title_case else text
         return _SENTENCE_START.sub(recase, _STOP.sub(stop, text))
 
     def tokens(self, generator: Generator, reader: Reader, text: str, source: str, max_tokens: int) -> tuple[int, ...]:

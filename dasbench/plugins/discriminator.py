@@ -120,10 +120,7 @@ class Discriminator(Plugin, ABC):
     training_cost: ClassVar[float] = 0.7
     """For the estimate of the time: what `learn` takes for a document, as a multiple of what beam search takes."""
     adds_full_stops: ClassVar[bool] = True
-    """Whether a human summary that lacks its last full stop gets one, where the generator's have it.
-
-    Summaries that as a rule have none, such as titles, never get one.
-    """
+    """Whether a human summary that lacks its last full stop gets one, where the generator's have it."""
 
     @abstractmethod
     def learn(self, data: TrainingData, progress: Path) -> Any:

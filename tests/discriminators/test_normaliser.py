@@ -13,12 +13,20 @@ from dasbench.discriminators.normaliser import Normaliser
     ],
 )
 def test_human_summaries_take_the_generators_typography(generated, expected, tiny_model):
-    style = Normaliser.of(tiny_model("t5").generator, [Output("a", generated, tokens=(4, 1))], ["It sank.", "Old"])
     human = "Crew swam to the U.S. shore .\nHull was told. they  left"
+    style = Normaliser.of(tiny_model("t5").generator, [Output("a", generated, tokens=(4, 1))], [human])
     assert style.rewrite(human, source="They sailed from Hull.") == expected
 
 
-def test_titles_get_no_full_stop(tiny_model):
-    titles = ["A Ferry Sinks", "Old Hulls", "Swimming Ashore", "Hull and Back", "Left Behind", "Why Did It Sink?"]
-    style = Normaliser.of(tiny_model("t5").generator, [Output("a", "The ferry sank.", tokens=(4, 1))], titles)
-    assert [style.rewrite(title, source="") for title in titles] == titles
+@pytest.mark.parametrize(
+    ("generated", "expected"),
+    [
+        ("The ferry sank near the coast.", "Why I left Hull on a long-range RORO ferry."),
+        ("The Ferry Sank Near the Coast.", "Why I Left Hull on a Long-Range RORO Ferry."),
+        ("Die alte Fähre sank heute nahe der Küste.", "Why I Left Hull on a Long-Range RORO Ferry."),
+    ],
+)
+def test_title_case_is_undone_only_for_a_generator_that_capitalises_few_words(generated, expected, tiny_model):
+    title = "Why I Left Hull on a Long-Range RORO Ferry"
+    style = Normaliser.of(tiny_model("t5").generator, [Output("a", generated, tokens=(4, 1))], [title])
+    assert style.rewrite(title, source="They sailed from Hull.") == expected
