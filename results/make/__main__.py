@@ -9,6 +9,8 @@ from pages import BART, CHAT, DTYPE, T5, ResultsPage
 from tables import Table
 
 LEARNT = "das-single,das-retrain,finetuned"
+PAPER = {"preset": "paper", "rounds": 2, "round_limit": 500}
+"""With all 1,800 posts in each round, as the preset has it, the page would take about twice as long."""
 PAGES = {
     "data": data,
     "accuracy": accuracy,
@@ -17,7 +19,7 @@ PAGES = {
     "titlegen-t5": Table("titlegen", T5, "das-retrain", train_limit=1000, limit=200, read=0),
     "cnndm-bart": Table("cnndm", BART, "checkpoint,das-retrain", train_limit=500, limit=120, read=120),
     "tldr-chat": Table("tldr", CHAT, "nucleus,das-retrain", train_limit=300, limit=120, read=120),
-    "tldr-paper": Table("tldr", T5, "das-single,das-retrain", 2000, 500, 120, {"preset": "paper", "rounds": 2}),
+    "tldr-paper": Table("tldr", T5, "das-single,das-retrain", train_limit=2000, limit=500, read=120, settings=PAPER),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
