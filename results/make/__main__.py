@@ -14,7 +14,7 @@ PAPER = {"preset": "paper", "rounds": 2, "round_limit": 500}
 PAGES = {
     "data": data,
     "accuracy": accuracy,
-    "tldr-bart": Table("tldr", BART, LEARNT, train_limit=1000, limit=200, read=200, wider=300, has_figures=True),
+    "tldr-bart": Table("tldr", BART, LEARNT, train_limit=1000, limit=200, read=200, wider=500, has_figures=True),
     "tldr-t5": Table("tldr", T5, LEARNT, train_limit=1000, limit=120, read=120),
     "titlegen-t5": Table("titlegen", T5, "das-retrain", train_limit=1000, limit=200, read=0),
     "cnndm-bart": Table("cnndm", BART, "checkpoint,das-retrain", train_limit=500, limit=120, read=120),
